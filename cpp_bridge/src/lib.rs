@@ -1,0 +1,1 @@
+//! The Rust half of the bridge: DuckDB's buffers become slices, and panics become errors.
