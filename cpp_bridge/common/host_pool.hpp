@@ -1,0 +1,34 @@
+// DuckDB's buffer manager, as the kernels see it. The generated bridge includes this, so it needs no DuckDB header.
+#pragma once
+
+#include "rust/cxx.h"
+
+#include <memory>
+
+namespace duckdb {
+class BufferManager;
+class ClientContext;
+} // namespace duckdb
+
+namespace merganser {
+
+//! Bytes in a block that the buffer manager may move to the temporary directory
+class HostBlock {
+public:
+	virtual ~HostBlock() = default;
+	virtual void Read(size_t offset, rust::Slice<uint8_t> into) const = 0;
+};
+
+class HostPool {
+public:
+	//! What the kernels hold shows under the tag EXTENSION in duckdb_memory()
+	static std::shared_ptr<HostPool> Create(duckdb::ClientContext &context);
+
+	virtual ~HostPool() = default;
+	virtual void Reserve(size_t bytes) const = 0;
+	virtual void Release(size_t bytes) const = 0;
+	virtual size_t BlockSize() const = 0;
+	virtual std::unique_ptr<HostBlock> Store(rust::Slice<const uint8_t> bytes) const = 0;
+};
+
+} // namespace merganser

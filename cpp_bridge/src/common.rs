@@ -1,0 +1,182 @@
+//! What both operators pass across the bridge: columns, DuckDB's buffer manager, and errors.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::{fmt, slice};
+
+use cxx::{SharedPtr, UniquePtr};
+use merganser_kernels::column::{Column, Kind};
+use merganser_kernels::error::{Error, Result};
+use merganser_kernels::memory::{Block, Pool, SharedPool};
+
+#[cxx::bridge(namespace = "merganser")]
+pub mod ffi {
+    /// How a value lies in memory.
+    #[derive(Debug)]
+    enum ValueKind {
+        I8,
+        I16,
+        I32,
+        I64,
+        I128,
+        U8,
+        U16,
+        U32,
+        U64,
+        U128,
+        F32,
+        F64,
+        Text,
+    }
+
+    /// A flat vector. Only `ColumnViews` makes these, and keeps the buffers alive.
+    #[derive(Clone, Copy)]
+    struct ColumnView {
+        kind: ValueKind,
+        data: *const u8,
+        /// Null if every row is valid.
+        validity: *const u64,
+        rows: usize,
+    }
+
+    unsafe extern "C++" {
+        include!("common/host_pool.hpp");
+
+        type HostPool;
+        type HostBlock;
+
+        #[rust_name = "reserve"]
+        fn Reserve(self: &HostPool, bytes: usize) -> Result<()>;
+        #[rust_name = "release"]
+        fn Release(self: &HostPool, bytes: usize);
+        #[rust_name = "block_size"]
+        fn BlockSize(self: &HostPool) -> usize;
+        #[rust_name = "store"]
+        fn Store(self: &HostPool, bytes: &[u8]) -> Result<UniquePtr<HostBlock>>;
+        #[rust_name = "read"]
+        fn Read(self: &HostBlock, offset: usize, into: &mut [u8]) -> Result<()>;
+    }
+
+    impl SharedPtr<HostPool> {}
+    impl Vec<ValueKind> {}
+}
+
+impl From<ffi::ValueKind> for Kind {
+    fn from(kind: ffi::ValueKind) -> Self {
+        match kind {
+            ffi::ValueKind::I8 => Self::I8,
+            ffi::ValueKind::I16 => Self::I16,
+            ffi::ValueKind::I32 => Self::I32,
+            ffi::ValueKind::I64 => Self::I64,
+            ffi::ValueKind::I128 => Self::I128,
+            ffi::ValueKind::U8 => Self::U8,
+            ffi::ValueKind::U16 => Self::U16,
+            ffi::ValueKind::U32 => Self::U32,
+            ffi::ValueKind::U64 => Self::U64,
+            ffi::ValueKind::U128 => Self::U128,
+            ffi::ValueKind::F32 => Self::F32,
+            ffi::ValueKind::F64 => Self::F64,
+            ffi::ValueKind::Text => Self::Text,
+            _ => panic!("{kind:?} is not a kind of value"),
+        }
+    }
+}
+
+pub fn column(view: &ffi::ColumnView) -> Column<'_> {
+    let kind = Kind::from(view.kind);
+    // SAFETY: `ColumnViews` took these from a flat vector of `rows` values, which it keeps alive along with the view.
+    unsafe {
+        let bytes = if view.rows == 0 { &[] } else { slice::from_raw_parts(view.data, view.rows * kind.bytes()) };
+        let validity = (!view.validity.is_null()).then(|| slice::from_raw_parts(view.validity, view.rows.div_ceil(64)));
+        Column::new(kind, bytes, validity)
+    }
+}
+
+pub fn columns(views: &[ffi::ColumnView]) -> Vec<Column<'_>> {
+    views.iter().map(column).collect()
+}
+
+// SAFETY: both only call DuckDB's buffer manager, which is thread-safe.
+unsafe impl Send for ffi::HostPool {}
+unsafe impl Sync for ffi::HostPool {}
+unsafe impl Send for ffi::HostBlock {}
+unsafe impl Sync for ffi::HostBlock {}
+
+struct BufferManager(SharedPtr<ffi::HostPool>);
+struct StoredBlock(UniquePtr<ffi::HostBlock>);
+
+pub fn pool(host: SharedPtr<ffi::HostPool>) -> SharedPool {
+    Arc::new(BufferManager(host))
+}
+
+/// Carries a C++ exception through the kernels. `CallKernel` throws it again as it was.
+pub fn host_error(exception: cxx::Exception) -> Error {
+    Error::Host(exception.what().to_owned())
+}
+
+impl Pool for BufferManager {
+    fn reserve(&self, bytes: usize) -> Result<()> {
+        self.0.reserve(bytes).map_err(host_error)
+    }
+
+    fn release(&self, bytes: usize) {
+        self.0.release(bytes);
+    }
+
+    fn block_size(&self) -> usize {
+        self.0.block_size()
+    }
+
+    fn store(&self, bytes: &[u8]) -> Result<Box<dyn Block>> {
+        Ok(Box::new(StoredBlock(self.0.store(bytes).map_err(host_error)?)))
+    }
+}
+
+impl Block for StoredBlock {
+    fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {
+        self.0.read(offset, into).map_err(host_error)
+    }
+}
+
+/// Why a call into the kernels failed. `cxx` passes only text, so its first character tells `CallKernel` which.
+#[derive(Debug)]
+pub enum Failure {
+    Kernel(Error),
+    Panic(String),
+}
+
+pub type Guarded<T> = std::result::Result<T, Failure>;
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Kernel(Error::OutOfMemory(message)) => write!(f, "M{message}"),
+            Self::Kernel(Error::OutOfRange(message)) => write!(f, "R{message}"),
+            Self::Kernel(Error::Host(message)) => write!(f, "H{message}"),
+            Self::Panic(message) => write!(f, "P{message}"),
+        }
+    }
+}
+
+/// Every function that C++ calls runs inside this, for `cxx` aborts the process on a panic. State that a panic left
+/// half-changed is only dropped afterwards, since the query has failed.
+pub fn guard<T>(work: impl FnOnce() -> Result<T>) -> Guarded<T> {
+    match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(result) => result.map_err(Failure::Kernel),
+        Err(panic) => {
+            let message = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+            Err(Failure::Panic(message.unwrap_or("no message").to_owned()))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_an_error() {
+        let failure = guard::<()>(|| panic!("slot {} is missing", std::hint::black_box(7))).unwrap_err();
+        assert_eq!(failure.to_string(), "Pslot 7 is missing");
+    }
+}

@@ -1,0 +1,165 @@
+//! Open addressing with linear probing. A key lies in the row that holds its state, so a look-up is one cache miss.
+
+use super::{KeyFormat, Keys, prefetch};
+use crate::error::Result;
+use crate::text::{Arena, Text};
+
+/// How many keys ahead a row is prefetched: enough to cover a miss to memory at a few nanoseconds a key.
+pub(super) const LOOKAHEAD: usize = 24;
+
+/// Where a hashed table's rows lie.
+#[derive(Clone, Copy)]
+pub(super) struct Buckets {
+    /// There are `1 << bits` of them.
+    pub bits: u32,
+    /// Leading hash bits that are the same for all keys of this table, because they chose it among shards.
+    pub skip: u32,
+    pub stride: usize,
+    pub key_start: usize,
+}
+
+impl Buckets {
+    #[inline]
+    pub fn home(self, hash: u64) -> usize {
+        (hash << self.skip >> (64 - self.bits)) as usize
+    }
+
+    /// The slot that holds the key, or the empty one where it belongs.
+    #[inline(always)]
+    pub fn probe(self, rows: &[u64], hash: u64, matches: impl Fn(&[u64]) -> bool) -> usize {
+        let mut slot = self.home(hash);
+        loop {
+            let row = &rows[slot * self.stride..][..self.stride];
+            if row[0] == 0 || matches(&row[self.key_start..]) {
+                return slot;
+            }
+            slot = (slot + 1) & ((1 << self.bits) - 1);
+        }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(self, rows: &[u64], hash: u64) {
+        let row = rows.as_ptr().wrapping_add(self.home(hash) * self.stride);
+        prefetch(row);
+        prefetch(row.wrapping_add(self.stride));
+    }
+
+    /// Finds or adds each key, and adds its weight to the row's first word. Returns the slots and how many are new.
+    pub fn upsert(
+        self,
+        rows: &mut [u64],
+        arena: &mut Arena,
+        batch: impl Batch,
+        hashes: &[u64],
+        weight: impl Fn(usize) -> u64,
+    ) -> Result<(Vec<u32>, usize)> {
+        let mut slots = vec![0; hashes.len()];
+        let mut added = 0;
+        hashes.iter().take(LOOKAHEAD).for_each(|&hash| self.prefetch(rows, hash));
+        for (index, (&hash, found)) in hashes.iter().zip(&mut slots).enumerate() {
+            if let Some(&ahead) = hashes.get(index + LOOKAHEAD) {
+                self.prefetch(rows, ahead);
+            }
+            let slot = self.probe(rows, hash, |stored| batch.matches(index, stored));
+            let row = &mut rows[slot * self.stride..][..self.stride];
+            if row[0] == 0 {
+                batch.store(index, &mut row[self.key_start..], arena)?;
+                added += 1;
+            }
+            row[0] = row[0].saturating_add(weight(index));
+            *found = slot as u32;
+        }
+        Ok((slots, added))
+    }
+}
+
+/// A batch of keys, with the comparison that suits their format.
+pub(super) trait Batch: Copy {
+    fn matches(self, index: usize, stored: &[u64]) -> bool;
+    fn store(self, index: usize, into: &mut [u64], arena: &mut Arena) -> Result<()>;
+}
+
+/// Work that is compiled once for each kind of [`Batch`].
+pub(super) trait BatchJob {
+    type Output;
+    fn run(self, batch: impl Batch) -> Self::Output;
+}
+
+pub(super) fn dispatch<J: BatchJob>(format: &KeyFormat, keys: &Keys, job: J) -> J::Output {
+    match (format.texts(), &keys.words[..]) {
+        ([], [a]) => job.run(Fixed([a])),
+        ([], [a, b]) => job.run(Fixed([a, b])),
+        ([], [a, b, c]) => job.run(Fixed([a, b, c])),
+        ([0], [head, tail, hash]) => job.run(OneText { head, tail, hash }),
+        (texts, _) => job.run(General { keys, texts }),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Fixed<'a, const WORDS: usize>([&'a [u64]; WORDS]);
+
+impl<const WORDS: usize> Batch for Fixed<'_, WORDS> {
+    #[inline(always)]
+    fn matches(self, index: usize, stored: &[u64]) -> bool {
+        (0..WORDS).all(|word| self.0[word][index] == stored[word])
+    }
+
+    #[inline(always)]
+    fn store(self, index: usize, into: &mut [u64], _: &mut Arena) -> Result<()> {
+        (0..WORDS).for_each(|word| into[word] = self.0[word][index]);
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+struct OneText<'a> {
+    head: &'a [u64],
+    tail: &'a [u64],
+    hash: &'a [u64],
+}
+
+impl Batch for OneText<'_> {
+    #[inline(always)]
+    fn matches(self, index: usize, stored: &[u64]) -> bool {
+        // SAFETY: one text is in a live batch and the other in the table's arena.
+        stored[2] == self.hash[index]
+            && unsafe { Text([self.head[index], self.tail[index]]).equals(Text([stored[0], stored[1]])) }
+    }
+
+    #[inline(always)]
+    fn store(self, index: usize, into: &mut [u64], arena: &mut Arena) -> Result<()> {
+        // SAFETY: the text is in a live batch.
+        let Text([head, tail]) = unsafe { arena.keep(Text([self.head[index], self.tail[index]])) }?;
+        into.copy_from_slice(&[head, tail, self.hash[index]]);
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+struct General<'a> {
+    keys: &'a Keys<'a>,
+    texts: &'a [usize],
+}
+
+impl Batch for General<'_> {
+    #[inline]
+    fn matches(self, index: usize, stored: &[u64]) -> bool {
+        let words = &self.keys.words;
+        // Backwards, since a stored hash is last. Only the address of a long text may differ.
+        words.iter().zip(stored).enumerate().rev().all(|(word, (words_here, &kept))| {
+            words_here[index] == kept
+                || self.texts.contains(&word.wrapping_sub(1))
+                    // SAFETY: one text is in a live batch and the other in the table's arena.
+                    && unsafe { Text([words[word - 1][index], words_here[index]]).equals(Text([stored[word - 1], kept])) }
+        })
+    }
+
+    fn store(self, index: usize, into: &mut [u64], arena: &mut Arena) -> Result<()> {
+        into.iter_mut().zip(&self.keys.words).for_each(|(kept, words)| *kept = words[index]);
+        for &word in self.texts {
+            // SAFETY: the text is in a live batch.
+            into[word + 1] = unsafe { arena.keep(Text([into[word], into[word + 1]])) }?.0[1];
+        }
+        Ok(())
+    }
+}
