@@ -1,1 +1,3 @@
 //! The Rust half of the bridge: DuckDB's buffers become slices, and panics become errors.
+
+pub mod common;
