@@ -1,0 +1,162 @@
+//! Runs sqllogictest files against a shell binary.
+
+mod checks;
+
+use std::future::ready;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Parser;
+use merganser_driver::{Error, Shell};
+use sqllogictest::{DB, DBOutput, DefaultColumnType, Record, RecordOutput, Runner};
+
+use checks::Checks;
+
+#[derive(Parser)]
+#[command(about = "Runs sqllogictest files against a DuckDB shell")]
+struct Options {
+    /// Files, or folders to search for *.test
+    #[arg(default_value = "test/sql")]
+    paths: Vec<PathBuf>,
+    /// The shell under test
+    #[arg(long, default_value = "build/release/duckdb")]
+    shell: PathBuf,
+    /// SQL to run before each file, such as a LOAD
+    #[arg(long, value_name = "SQL")]
+    before: Vec<String>,
+    /// A label for `skipif` and `onlyif`, such as `unpatched`
+    #[arg(long)]
+    label: Vec<String>,
+    /// Write the shell's answers into the files as the expected ones, then run them
+    #[arg(long)]
+    complete: bool,
+}
+
+/// The one connection of a file, shared between the sqllogictest runner and our checks.
+#[derive(Clone)]
+struct Connection(Arc<Mutex<Shell>>);
+
+impl Connection {
+    fn open(options: &Options) -> Result<Self> {
+        Ok(Self(Arc::new(Mutex::new(Shell::start(
+            &options.shell,
+            &options.before,
+        )?))))
+    }
+
+    fn shell(&self) -> std::sync::MutexGuard<'_, Shell> {
+        self.0.lock().expect("a panic ends the run")
+    }
+
+    fn runner(
+        &self,
+        options: &Options,
+    ) -> Runner<Self, impl sqllogictest::MakeConnection<Conn = Self> + use<>> {
+        let connection = self.clone();
+        let mut runner = Runner::new(move || ready(Ok(connection.clone())));
+        options
+            .label
+            .iter()
+            .for_each(|label| runner.add_label(label));
+        runner
+    }
+}
+
+impl DB for Connection {
+    type Error = Error;
+    type ColumnType = DefaultColumnType;
+
+    fn run(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>, Error> {
+        let mut rows = self.shell().rows(sql)?;
+        rows.iter_mut()
+            .flatten()
+            .filter(|value| value.is_empty())
+            .for_each(|value| *value = "(empty)".into());
+        let types = vec![DefaultColumnType::Any; rows.first().map_or(0, Vec::len)];
+        Ok(DBOutput::Rows { types, rows })
+    }
+}
+
+fn run_file(path: &Path, options: &Options) -> Result<()> {
+    let connection = Connection::open(options)?;
+    let mut runner = connection.runner(options);
+    for record in sqllogictest::parse_file(path)? {
+        if matches!(record, Record::Halt { .. }) {
+            break;
+        }
+        let output = runner
+            .run(record.clone())
+            .map_err(|error| anyhow!("{}", error.display(false)))?;
+        if let Record::Statement { loc, sql, .. } | Record::Query { loc, sql, .. } = &record
+            && !matches!(output, RecordOutput::Nothing)
+        {
+            Checks::parse(sql)
+                .and_then(|checks| checks.run(&mut connection.shell(), sql))
+                .with_context(|| format!("at {loc}\n{sql}"))?;
+        }
+    }
+    drop(runner);
+    let shell = Arc::into_inner(connection.0)
+        .context("the connection is still in use")?
+        .into_inner();
+    let mut shell = shell.expect("a panic ends the run");
+    // A bare `statement error` would accept a crash as its error.
+    shell.run("SELECT 1")?;
+    Ok(shell.into_process().finish()?)
+}
+
+fn complete_file(path: &Path, options: &Options) -> Result<()> {
+    let mut runner = Connection::open(options)?.runner(options);
+    let update = runner.update_test_file(
+        path,
+        "\t",
+        sqllogictest::default_validator,
+        sqllogictest::default_normalizer,
+        sqllogictest::default_column_validator,
+    );
+    futures::executor::block_on(update).map_err(|error| anyhow!("{error}"))
+}
+
+fn test_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in paths {
+        let pattern = if path.is_dir() {
+            path.join("**/*.test")
+        } else {
+            path.clone()
+        };
+        let found = glob::glob(&pattern.to_string_lossy())?.collect::<Result<Vec<_>, _>>()?;
+        ensure!(!found.is_empty(), "no test file at {}", path.display());
+        files.extend(found);
+    }
+    Ok(files)
+}
+
+fn main() -> Result<ExitCode> {
+    let options = Options::parse();
+    let files = test_files(&options.paths)?;
+    let mut failures = 0;
+    for path in &files {
+        let start = Instant::now();
+        if options.complete {
+            complete_file(path, &options)?;
+        }
+        match run_file(path, &options) {
+            Ok(()) => println!("ok      {} ({:.1?})", path.display(), start.elapsed()),
+            Err(error) => {
+                failures += 1;
+                let causes: Vec<String> = error.chain().map(ToString::to_string).collect();
+                println!("FAILED  {}\n{}\n", path.display(), causes.join("\n"));
+            }
+        }
+    }
+    println!("{} of {} files pass", files.len() - failures, files.len());
+    Ok(if failures == 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
+}
