@@ -1,3 +1,5 @@
 //! The Rust half of the bridge: DuckDB's buffers become slices, and panics become errors.
 
 pub mod common;
+#[cfg(feature = "jemalloc")]
+mod jemalloc;

@@ -1,0 +1,70 @@
+# Compiles the bridge and the patched units, and does every final link. scripts/build runs it, after cargo.
+cmake_minimum_required(VERSION 3.19)
+project(merganser CXX)
+
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(DUCKDB_SOURCE ${ENGINE}/source)
+include(../scripts/engine/flags.cmake)
+
+set(GENERATED ${CMAKE_BINARY_DIR}/generated)
+set(OVERLAY ${CMAKE_BINARY_DIR}/overlay)
+
+include_directories(. ${GENERATED})
+add_compile_definitions(DUCKDB_BUILD_LIBRARY DUCKDB_ENABLE_JEMALLOC)
+link_libraries(duckdb_flags)
+add_link_options(-fuse-ld=lld LINKER:--gc-sections LINKER:-z,defs)
+
+# The patched units. They precede the archive in a link, so the linker never looks at the units that they replace.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${OVERLAY}/units)
+file(STRINGS ${OVERLAY}/units patched_units)
+list(TRANSFORM patched_units PREPEND ${OVERLAY}/)
+add_library(patched OBJECT ${patched_units})
+target_compile_options(patched PRIVATE -w)
+target_include_directories(patched PRIVATE ${ENGINE}/project/jemalloc)
+
+# The operators. They need no patch, so the loadable extension shares them.
+file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS common/*.cpp aggjoin/*.cpp asof/*.cpp)
+file(GLOB_RECURSE generated_sources CONFIGURE_DEPENDS ${GENERATED}/*.cc)
+add_library(bridge OBJECT ${operator_sources} ${generated_sources} entry/extension.cpp)
+target_compile_options(bridge PRIVATE -Wall -Wextra -Werror)
+set_source_files_properties(${generated_sources} PROPERTIES COMPILE_OPTIONS -w)
+set_source_files_properties(entry/extension.cpp PROPERTIES COMPILE_DEFINITIONS MERGANSER_VERSION="${VERSION}")
+
+add_library(linked_extensions OBJECT entry/linked_extensions.cpp)
+target_compile_options(linked_extensions PRIVATE -Wall -Wextra -Werror)
+
+if(BUILD_TYPE STREQUAL release)
+  # The engine's precompiled duckdb.hpp has one path for all checkouts, which lets ccache share what is built on it.
+  set(header ${ENGINE}/build/CMakeFiles/duckdb_engine.dir/cmake_pch.hxx)
+  set(precompiled "SHELL:-Xclang -include-pch -Xclang ${header}.pch")
+  target_compile_options(bridge PRIVATE ${precompiled})
+  target_compile_options(patched PRIVATE ${precompiled})
+  target_compile_options(linked_extensions PRIVATE ${precompiled})
+else()
+  target_sources(bridge PRIVATE entry/system_allocator.cpp)
+  target_compile_definitions(bridge PRIVATE DUCKDB_FORCE_ASSERT _GLIBCXX_ASSERTIONS)
+  # Set on the sources, so that it follows the engine's -O3.
+  set_source_files_properties(${operator_sources} PROPERTIES COMPILE_OPTIONS -O1)
+  if(BUILD_TYPE STREQUAL sanitize)
+    target_compile_options(bridge PRIVATE -gline-tables-only -fsanitize=address -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=address)
+  else()
+    target_compile_options(bridge PRIVATE -g)
+  endif()
+endif()
+
+set(ENGINE_LIBRARIES ${ENGINE}/build/libduckdb_engine.a pthread dl m)
+set(FORK $<TARGET_OBJECTS:patched> $<TARGET_OBJECTS:bridge> $<TARGET_OBJECTS:linked_extensions>)
+
+# `main` is in the Rust library.
+add_executable(shell ${FORK})
+target_link_libraries(shell PRIVATE ${RUST_LIBRARIES}/libmerganser_shell.a ${ENGINE_LIBRARIES})
+set_target_properties(shell PROPERTIES OUTPUT_NAME duckdb)
+
+add_library(library SHARED ${FORK})
+target_link_libraries(library PRIVATE ${RUST_LIBRARIES}/libmerganser_bridge.a ${ENGINE_LIBRARIES})
+target_link_options(library PRIVATE LINKER:--undefined-glob=duckdb_* LINKER:-Bsymbolic
+                                    LINKER:--version-script=${CMAKE_SOURCE_DIR}/entry/library.map)
+set_target_properties(library PROPERTIES OUTPUT_NAME duckdb LINK_DEPENDS ${CMAKE_SOURCE_DIR}/entry/library.map)
+configure_file(${DUCKDB_SOURCE}/src/include/duckdb.h duckdb.h COPYONLY)
+configure_file(${DUCKDB_SOURCE}/src/include/duckdb_v2.h duckdb_v2.h COPYONLY)

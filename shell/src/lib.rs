@@ -1,0 +1,1 @@
+extern crate merganser_bridge;
