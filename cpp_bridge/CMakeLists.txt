@@ -24,7 +24,7 @@ target_include_directories(patched PRIVATE ${ENGINE}/project/jemalloc)
 
 # The operators. They need no patch, so the loadable extension shares them.
 file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS common/*.cpp aggjoin/*.cpp asof/*.cpp)
-file(GLOB_RECURSE generated_sources CONFIGURE_DEPENDS ${GENERATED}/*.cc)
+file(GLOB_RECURSE generated_sources CONFIGURE_DEPENDS ${GENERATED}/merganser-bridge/*.cc)
 add_library(bridge OBJECT ${operator_sources} ${generated_sources} entry/extension.cpp)
 target_compile_options(bridge PRIVATE -Wall -Wextra -Werror)
 set_source_files_properties(${generated_sources} PROPERTIES COMPILE_OPTIONS -w)
@@ -33,13 +33,17 @@ set_source_files_properties(entry/extension.cpp PROPERTIES COMPILE_DEFINITIONS M
 add_library(linked_extensions OBJECT entry/linked_extensions.cpp)
 target_compile_options(linked_extensions PRIVATE -Wall -Wextra -Werror)
 
+file(GLOB shell_sources CONFIGURE_DEPENDS ../shell/engine/*.cpp)
+add_library(shell_engine OBJECT ${shell_sources} ${GENERATED}/merganser-shell/src/engine.rs.cc)
+target_include_directories(shell_engine PRIVATE ../shell)
+target_compile_options(shell_engine PRIVATE -Wall -Wextra -Werror)
+
 if(BUILD_TYPE STREQUAL release)
   # The engine's precompiled duckdb.hpp has one path for all checkouts, which lets ccache share what is built on it.
   set(header ${ENGINE}/build/CMakeFiles/duckdb_engine.dir/cmake_pch.hxx)
-  set(precompiled "SHELL:-Xclang -include-pch -Xclang ${header}.pch")
-  target_compile_options(bridge PRIVATE ${precompiled})
-  target_compile_options(patched PRIVATE ${precompiled})
-  target_compile_options(linked_extensions PRIVATE ${precompiled})
+  foreach(target patched bridge linked_extensions shell_engine)
+    target_compile_options(${target} PRIVATE "SHELL:-Xclang -include-pch -Xclang ${header}.pch")
+  endforeach()
 else()
   target_sources(bridge PRIVATE entry/system_allocator.cpp)
   target_compile_definitions(bridge PRIVATE DUCKDB_FORCE_ASSERT _GLIBCXX_ASSERTIONS)
@@ -57,7 +61,7 @@ set(ENGINE_LIBRARIES ${ENGINE}/build/libduckdb_engine.a pthread dl m)
 set(FORK $<TARGET_OBJECTS:patched> $<TARGET_OBJECTS:bridge> $<TARGET_OBJECTS:linked_extensions>)
 
 # `main` is in the Rust library.
-add_executable(shell ${FORK})
+add_executable(shell ${FORK} $<TARGET_OBJECTS:shell_engine>)
 target_link_libraries(shell PRIVATE ${RUST_LIBRARIES}/libmerganser_shell.a ${ENGINE_LIBRARIES})
 set_target_properties(shell PROPERTIES OUTPUT_NAME duckdb)
 
