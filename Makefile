@@ -1,5 +1,20 @@
 # docs/building.md describes the targets.
-.PHONY: release shell debug engine clean
+
+PREFIX ?= /usr/local
+
+RELEASE := build/release
+EXTENSION := $(RELEASE)/aggjoin.duckdb_extension
+OFFICIAL := build/official/duckdb
+TOOLS := build/tools/bin
+
+common = $(shell bash -c 'source scripts/common.sh && echo $$$1')
+DIST = merganser-$(call common,VERSION)-linux-$(shell uname -m)
+
+.PHONY: release shell debug extension wheel engine install dist demo clean python-tools
+.PHONY: test test-kernels test-shell test-clients test-extension test-scripts smoke sanitize lint
+.PHONY: apply-patches export-patches
+# Ninja and cargo use every core already, and the targets share build folders.
+.NOTPARALLEL:
 
 release: engine
 	@scripts/build release shell library
@@ -10,11 +25,71 @@ shell: engine
 debug: engine
 	@scripts/build debug shell library
 
+extension: engine
+	@scripts/build release extension
+
+wheel: python-tools
+	$(TOOLS)/hatchling build --target wheel --directory build/dist
+
 engine:
 	@scripts/install-tools build
 	@scripts/build-engine
 
+install: release
+	DESTDIR="$(DESTDIR)" cmake --install $(RELEASE) --strip --prefix "$(PREFIX)"
+
+dist: release extension
+	rm -rf build/dist/$(DIST)
+	cmake --install $(RELEASE) --strip --prefix build/dist/$(DIST)
+	cp -r LICENSE README.md docs scripts/demo.sql $(RELEASE)/repository build/dist/$(DIST)
+	tar -czf build/dist/$(DIST).tar.gz -C build/dist --owner=0 --group=0 $(DIST)
+
+demo: release
+	@$(RELEASE)/duckdb -no-init -f scripts/demo.sql
+
 clean:
 	rm -rf build target
+
+test: test-kernels test-sql test-differential test-robustness test-shell test-extension test-clients test-scripts
+
+test-kernels:
+	cargo test --package merganser-kernels
+
+test-shell: release $(OFFICIAL) python-tools
+	$(TOOLS)/pytest test/shell
+
+test-extension: extension $(OFFICIAL)
+	cargo run --quiet --bin sqltest -- --shell $(OFFICIAL) --before "LOAD '$(abspath $(EXTENSION))'" --label unpatched test/sql
+
+test-clients: release wheel $(OFFICIAL)
+	$(TOOLS)/pytest test/clients
+
+test-scripts: engine python-tools
+	$(TOOLS)/pytest test/scripts
+
+smoke: smoke-demo bench-smoke
+
+.PHONY: smoke-demo
+smoke-demo: release
+	timeout 120 $(RELEASE)/duckdb -no-init -f scripts/demo.sql
+
+sanitize: engine
+	@scripts/install-tools sanitize
+	@scripts/build sanitize shell
+	cargo run --quiet --bin sqltest -- --shell build/sanitize/duckdb test/sql
+
+lint: python-tools
+	@scripts/install-tools lint
+	@scripts/lint
+
+apply-patches export-patches:
+	@scripts/$@
+
+python-tools:
+	@scripts/venv build/tools $$(cat scripts/python-tools.txt)
+
+$(OFFICIAL):
+	@scripts/venv $(@D)/venv duckdb-cli==$(call common,DUCKDB_VERSION)
+	ln -sf "$$(realpath $(@D)/venv/lib/python*/site-packages/duckdb_cli/duckdb)" $@
 
 -include test/test.mk bench/bench.mk

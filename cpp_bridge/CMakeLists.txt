@@ -38,12 +38,14 @@ add_library(shell_engine OBJECT ${shell_sources} ${GENERATED}/merganser-shell/sr
 target_include_directories(shell_engine PRIVATE ../shell)
 target_compile_options(shell_engine PRIVATE -Wall -Wextra -Werror)
 
+# The engine's precompiled duckdb.hpp has one path for all checkouts, which lets ccache share what is built on it.
+set(precompiled "SHELL:-Xclang -include-pch -Xclang ${ENGINE}/build/CMakeFiles/duckdb_engine.dir/cmake_pch.hxx.pch")
+foreach(target patched linked_extensions shell_engine)
+  target_compile_options(${target} PRIVATE ${precompiled})
+endforeach()
+
 if(BUILD_TYPE STREQUAL release)
-  # The engine's precompiled duckdb.hpp has one path for all checkouts, which lets ccache share what is built on it.
-  set(header ${ENGINE}/build/CMakeFiles/duckdb_engine.dir/cmake_pch.hxx)
-  foreach(target patched bridge linked_extensions shell_engine)
-    target_compile_options(${target} PRIVATE "SHELL:-Xclang -include-pch -Xclang ${header}.pch")
-  endforeach()
+  target_compile_options(bridge PRIVATE ${precompiled})
 else()
   target_sources(bridge PRIVATE entry/system_allocator.cpp)
   target_compile_definitions(bridge PRIVATE DUCKDB_FORCE_ASSERT _GLIBCXX_ASSERTIONS)
@@ -72,3 +74,15 @@ target_link_options(library PRIVATE LINKER:--undefined-glob=duckdb_* LINKER:-Bsy
 set_target_properties(library PROPERTIES OUTPUT_NAME duckdb LINK_DEPENDS ${CMAKE_SOURCE_DIR}/entry/library.map)
 configure_file(${DUCKDB_SOURCE}/src/include/duckdb.h duckdb.h COPYONLY)
 configure_file(${DUCKDB_SOURCE}/src/include/duckdb_v2.h duckdb_v2.h COPYONLY)
+
+install(TARGETS shell library RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+install(FILES ${CMAKE_BINARY_DIR}/duckdb.h ${CMAKE_BINARY_DIR}/duckdb_v2.h DESTINATION include)
+
+# The official shell exports no symbols, so the extension carries the parts of DuckDB that it calls, unpatched.
+add_library(extension MODULE $<TARGET_OBJECTS:bridge>)
+target_link_libraries(extension PRIVATE ${RUST_LIBRARIES}/libmerganser_bridge.a ${ENGINE_LIBRARIES})
+target_link_options(extension PRIVATE LINKER:--strip-all LINKER:--version-script=${CMAKE_SOURCE_DIR}/entry/extension.map)
+set_target_properties(extension PROPERTIES LINK_DEPENDS ${CMAKE_SOURCE_DIR}/entry/extension.map)
+add_custom_command(TARGET extension POST_BUILD
+                   COMMAND ${CMAKE_SOURCE_DIR}/../scripts/package-extension $<TARGET_FILE:extension> ${CMAKE_BINARY_DIR}
+                   VERBATIM)
