@@ -1,10 +1,12 @@
 #include "entry/extension.hpp"
 
+#include "aggjoin/register.hpp"
 #include "duckdb/main/config.hpp"
 
 const char *const merganser::VERSION = MERGANSER_VERSION;
 
 extern "C" DUCKDB_CPP_EXTENSION_ENTRY(aggjoin, loader) {
 	loader.SetDescription("Merganser: aggregates over joins (AGGJOIN) and ASOF joins without a sort (ASOF_STREAM)");
-	[[maybe_unused]] auto &config = duckdb::DBConfig::GetConfig(loader.GetDatabaseInstance());
+	auto &config = duckdb::DBConfig::GetConfig(loader.GetDatabaseInstance());
+	merganser::RegisterAggJoin(config);
 }

@@ -3,3 +3,4 @@
 pub mod common;
 #[cfg(feature = "jemalloc")]
 mod jemalloc;
+pub mod aggjoin;

@@ -191,9 +191,9 @@ pub fn write_values(kind: Kind, words: &[Words], into: &mut [u8]) {
     }
 }
 
-/// The words at `rows`, in that order.
-pub fn gather(words: &[u64], rows: &[u32]) -> Vec<u64> {
-    rows.iter().map(|&row| words[row as usize]).collect()
+/// The values at `rows`, in that order.
+pub fn gather<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
+    rows.iter().map(|&row| values[row as usize]).collect()
 }
 
 /// The numbers in `candidates` that pass `test`. It does not branch, as the outcome is often a coin toss.

@@ -100,6 +100,10 @@ impl KeyTable {
         self.rows.bytes() + self.arena.bytes()
     }
 
+    pub fn text_bytes(&self) -> usize {
+        self.arena.bytes()
+    }
+
     /// Also the number of the spare row.
     pub fn slots(&self) -> usize {
         self.size_of(&self.form).0
@@ -117,6 +121,11 @@ impl KeyTable {
     /// The rows, and an arena for the texts that the caller keeps in them.
     pub fn rows_mut(&mut self) -> (&mut [u64], &mut Arena) {
         (&mut self.rows, &mut self.arena)
+    }
+
+    /// Drops the rows and keeps the texts that they pointed to.
+    pub fn into_arena(self) -> Arena {
+        self.arena
     }
 
     /// Finds or adds each key and adds its weight (one if `None`; never zero) to its row's first word, saturating.

@@ -1,0 +1,14 @@
+// The last step of the aggregates whose results must be rounded, or checked, exactly as DuckDB's own are.
+#pragma once
+
+#include "duckdb/planner/expression.hpp"
+
+namespace merganser {
+using namespace duckdb;
+
+//! The average of values of type `argument`, from their sum as stored
+unique_ptr<Expression> Average(unique_ptr<Expression> sum, unique_ptr<Expression> count, const LogicalType &argument);
+//! The sum, unless it has more digits than a DECIMAL can
+unique_ptr<Expression> CheckedDecimalSum(unique_ptr<Expression> sum);
+
+} // namespace merganser

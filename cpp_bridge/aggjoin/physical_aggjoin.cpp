@@ -1,0 +1,155 @@
+#include "aggjoin/physical_aggjoin.hpp"
+
+#include "common/call_kernel.hpp"
+#include "duckdb/common/vector/flat_vector.hpp"
+#include "duckdb/common/vector/string_vector.hpp"
+#include "duckdb/parallel/meta_pipeline.hpp"
+#include "duckdb/parallel/pipeline.hpp"
+
+namespace merganser {
+
+namespace {
+
+class ChunkWriter final : public ResultWriter {
+public:
+	explicit ChunkWriter(DataChunk &chunk) : chunk(chunk) {
+	}
+
+	rust::Slice<uint8_t> Values(size_t column, size_t rows) override {
+		auto &vector = chunk.data[column];
+		if (KindOf(vector.GetType()) == ValueKind::Text) {
+			texts.resize(rows);
+			return {data_ptr_cast(texts.data()), rows * sizeof(string_t)};
+		}
+		return {FlatVector::GetDataMutable(vector), rows * GetTypeIdSize(vector.GetType().InternalType())};
+	}
+
+	void Finish(size_t column, size_t rows, rust::Slice<const uint64_t> presence) override {
+		auto &vector = chunk.data[column];
+		const auto is_text = KindOf(vector.GetType()) == ValueKind::Text;
+		const auto is_string = vector.GetType().InternalType() == PhysicalType::VARCHAR;
+		const auto strings = is_string ? FlatVector::GetDataMutable<string_t>(vector) : nullptr;
+		const auto present = presence.empty() ? nullptr : presence.data();
+		for (idx_t row = 0; row < rows && (is_text || present); row++) {
+			if (present && !present[row]) {
+				FlatVector::SetNull(vector, row, true);
+			} else if (is_string) {
+				strings[row] = texts[row].IsInlined() ? texts[row] : StringVector::AddStringOrBlob(vector, texts[row]);
+			} else if (is_text) {
+				CreateSortKeyHelpers::DecodeSortKey(texts[row], vector, row, NESTED_ORDER);
+			}
+		}
+	}
+
+private:
+	DataChunk &chunk;
+	unsafe_vector<string_t> texts;
+};
+
+class AggJoinGlobalSourceState final : public GlobalSourceState {
+public:
+	explicit AggJoinGlobalSourceState(idx_t parts) : parts(parts) {
+	}
+
+	idx_t MaxThreads() override {
+		return parts;
+	}
+
+	const idx_t parts;
+	atomic<idx_t> started {0};
+	atomic<idx_t> finished {0};
+};
+
+class AggJoinLocalSourceState final : public LocalSourceState {
+public:
+	std::optional<rust::Box<AggJoinEmitter>> emitter;
+};
+
+} // namespace
+
+PhysicalAggJoin::PhysicalAggJoin(PhysicalPlan &physical_plan, vector<LogicalType> types, vector<idx_t> faults,
+                                 rust::Box<AggJoinPlanner> planner, InsertionOrderPreservingMap<string> description,
+                                 idx_t estimated_cardinality)
+    : PhysicalOperator(physical_plan, PhysicalOperatorType::EXTENSION, std::move(types), estimated_cardinality),
+      planner(std::move(planner)), faults(std::move(faults)), description(std::move(description)) {
+}
+
+AggJoinExecution &PhysicalAggJoin::Execution() const {
+	return *leaves.front().get().sink_state->Cast<AggJoinLeafGlobalSinkState>().execution;
+}
+
+InsertionOrderPreservingMap<string> PhysicalAggJoin::ParamsToString() const {
+	auto result = description;
+	// The profiler asks again when the source starts, and by then every leaf has finished
+	for (auto &leaf : leaves) {
+		const auto index = leaf.get().planned.leaf;
+		if (leaves.front().get().sink_state && !Execution().run->report(index).empty()) {
+			result["Leaf " + to_string(index)] = string(Execution().run->report(index));
+		}
+	}
+	SetEstimatedCardinality(result, estimated_cardinality);
+	return result;
+}
+
+void PhysicalAggJoin::BuildPipelines(Pipeline &current, MetaPipeline &meta_pipeline) {
+	meta_pipeline.GetState().SetPipelineSource(current, *this);
+	// Each leaf's pipelines are nested in those of the next. The dependency must exist before a leaf is built,
+	// for the pipelines of a UNION copy it.
+	vector<reference<MetaPipeline>> nested;
+	for (auto leaf = leaves.rbegin(); leaf != leaves.rend(); ++leaf) {
+		leaf->get().sink_state.reset();
+		auto &outer = nested.empty() ? meta_pipeline : nested.back().get();
+		nested.push_back(outer.CreateChildMetaPipeline(nested.empty() ? current : *outer.GetBasePipeline(), *leaf));
+	}
+	for (idx_t index = 0; index < leaves.size(); index++) {
+		nested[leaves.size() - 1 - index].get().Build(leaves[index].get().children[0]);
+	}
+}
+
+unique_ptr<GlobalSourceState> PhysicalAggJoin::GetGlobalSourceState(ClientContext &) const {
+	return make_uniq<AggJoinGlobalSourceState>(CallKernel([&] { return Execution().run->parts(); }));
+}
+
+unique_ptr<LocalSourceState> PhysicalAggJoin::GetLocalSourceState(ExecutionContext &, GlobalSourceState &) const {
+	return make_uniq<AggJoinLocalSourceState>();
+}
+
+SourceResultType PhysicalAggJoin::GetDataInternal(ExecutionContext &, DataChunk &chunk, OperatorSourceInput &input) const {
+	auto &global = input.global_state.Cast<AggJoinGlobalSourceState>();
+	auto &emitter = input.local_state.Cast<AggJoinLocalSourceState>().emitter;
+	auto &execution = Execution();
+	ChunkWriter writer(chunk);
+	idx_t rows = 0;
+	while (rows == 0) {
+		if (!emitter) {
+			const idx_t part = global.started++;
+			if (part >= global.parts) {
+				return SourceResultType::FINISHED;
+			}
+			emitter = CallKernel([&] { return execution.run->emitter(part); });
+		}
+		rows = CallKernel([&] { return (*emitter)->emit(writer); });
+		if (rows == 0) {
+			emitter.reset();
+			global.finished++;
+		}
+	}
+	chunk.SetChildCardinality(rows);
+	for (const auto column : faults) {
+		const auto numbers = FlatVector::GetData<uint32_t>(chunk.data[column]);
+		if (const auto number = *std::max_element(numbers, numbers + rows)) {
+			execution.errors.Throw(number);
+		}
+	}
+	return SourceResultType::HAVE_MORE_OUTPUT;
+}
+
+ProgressData PhysicalAggJoin::GetProgress(ClientContext &, GlobalSourceState &gstate) const {
+	auto &state = gstate.Cast<AggJoinGlobalSourceState>();
+	ProgressData progress;
+	progress.done = static_cast<double>(state.finished);
+	progress.total = static_cast<double>(state.parts);
+	return progress;
+}
+
+} // namespace merganser

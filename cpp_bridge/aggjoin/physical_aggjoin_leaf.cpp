@@ -1,0 +1,105 @@
+#include "aggjoin/physical_aggjoin_leaf.hpp"
+
+#include "aggjoin/physical_aggjoin.hpp"
+#include "common/call_kernel.hpp"
+#include "common/run_parallel.hpp"
+#include "common/trace.hpp"
+
+namespace merganser {
+
+namespace {
+
+class AggJoinLeafLocalSinkState final : public LocalSinkState {
+public:
+	AggJoinLeafLocalSinkState(ClientContext &context, AggJoinExecution &execution, idx_t leaf, const vector<LeafInput> &inputs)
+	    : evaluator(context, inputs, execution.errors), sink(CallKernel([&] { return execution.run->sink(leaf); })),
+	      nothing_joins(execution.run->nothing_joins(leaf)) {
+	}
+
+	InputEvaluator evaluator;
+	rust::Box<AggJoinSink> sink;
+	const bool nothing_joins;
+};
+
+} // namespace
+
+PhysicalAggJoinLeaf::PhysicalAggJoinLeaf(PhysicalPlan &physical_plan, const PhysicalAggJoin &aggjoin, PlannedLeaf planned,
+                                         PhysicalOperator &input, vector<LeafInput> inputs, vector<ScanRestriction> restrictions)
+    : PhysicalOperator(physical_plan, PhysicalOperatorType::EXTENSION, input.GetTypes(), input.estimated_cardinality),
+      planned(std::move(planned)), aggjoin(aggjoin), inputs(std::move(inputs)), restrictions(std::move(restrictions)) {
+	children.push_back(input);
+}
+
+InsertionOrderPreservingMap<string> PhysicalAggJoinLeaf::ParamsToString() const {
+	InsertionOrderPreservingMap<string> result;
+	result["Leaf"] = to_string(planned.leaf) + " (" + string(planned.join) + ")";
+	vector<string> keys;
+	for (const auto input : planned.edge_inputs) {
+		keys.push_back(inputs[input].expression->GetName().GetIdentifierName());
+	}
+	if (!keys.empty()) {
+		result["Keys"] = StringUtil::Join(keys, "\n");
+	}
+	return result;
+}
+
+unique_ptr<GlobalSinkState> PhysicalAggJoinLeaf::GetGlobalSinkState(ClientContext &context) const {
+	auto state = make_uniq<AggJoinLeafGlobalSinkState>();
+	if (this == &aggjoin.leaves.front().get()) {
+		state->execution = make_uniq<AggJoinExecution>(
+		    CallKernel([&] { return aggjoin.planner->start(HostPool::Create(context), AggJoinHost::Create(context)); }));
+	}
+	return std::move(state);
+}
+
+unique_ptr<LocalSinkState> PhysicalAggJoinLeaf::GetLocalSinkState(ExecutionContext &context) const {
+	return make_uniq<AggJoinLeafLocalSinkState>(context.client, aggjoin.Execution(), planned.leaf, inputs);
+}
+
+SinkResultType PhysicalAggJoinLeaf::Sink(ExecutionContext &, DataChunk &chunk, OperatorSinkInput &input) const {
+	auto &state = input.local_state.Cast<AggJoinLeafLocalSinkState>();
+	if (state.nothing_joins) {
+		return SinkResultType::FINISHED;
+	}
+	const auto columns = state.evaluator.Evaluate(chunk);
+	CallKernel([&] { state.sink->push(chunk.size(), columns); });
+	return SinkResultType::NEED_MORE_INPUT;
+}
+
+SinkCombineResultType PhysicalAggJoinLeaf::Combine(ExecutionContext &, OperatorSinkCombineInput &input) const {
+	aggjoin.Execution().run->combine(std::move(input.local_state.Cast<AggJoinLeafLocalSinkState>().sink));
+	return SinkCombineResultType::FINISHED;
+}
+
+SinkFinalizeType PhysicalAggJoinLeaf::Finalize(Pipeline &pipeline, Event &event, ClientContext &context, OperatorSinkFinalizeInput &) const {
+	if (planned.needs_null_row) {
+		auto &execution = aggjoin.Execution();
+		DataChunk nulls;
+		nulls.Initialize(context, types, 1);
+		for (auto &column : nulls.data) {
+			column.Append(Value(column.GetType()));
+		}
+		nulls.SetChildCardinality(1);
+		InputEvaluator evaluator(context, inputs, execution.errors);
+		const auto columns = evaluator.Evaluate(nulls);
+		CallKernel([&] { execution.run->set_null_row(planned.leaf, columns); });
+	}
+	Advance(pipeline, event);
+	return SinkFinalizeType::READY;
+}
+
+void PhysicalAggJoinLeaf::Advance(Pipeline &pipeline, Event &event) const {
+	auto &run = *aggjoin.Execution().run;
+	const auto leaf = planned.leaf;
+	if (const auto steps = CallKernel([&] { return run.advance(leaf); })) {
+		return RunParallel(
+		    pipeline, event, *this, steps, [&run, leaf](idx_t step) { CallKernel([&] { run.step(leaf, step); }); },
+		    [this, &pipeline](Event &finished) { Advance(pipeline, finished); });
+	}
+	ScanRestriction::Push(restrictions, *this, run, leaf);
+	if (TracingStats()) {
+		Trace("AGGJOIN", StringUtil::Format("leaf %d (%s): %s", leaf, string(planned.join), string(run.report(leaf))));
+	}
+}
+
+} // namespace merganser

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "aggjoin/input_evaluator.hpp"
+#include "aggjoin/scan_restriction.hpp"
+#include "duckdb/execution/physical_operator.hpp"
+
+namespace merganser {
+
+class PhysicalAggJoin;
+
+//! One run of an AGGJOIN
+struct AggJoinExecution {
+	explicit AggJoinExecution(rust::Box<AggJoinRun> run) : run(std::move(run)) {
+	}
+
+	const rust::Box<AggJoinRun> run;
+	DeferredErrors errors;
+};
+
+class AggJoinLeafGlobalSinkState final : public GlobalSinkState {
+public:
+	//! Only in the leaf that is read first
+	unique_ptr<AggJoinExecution> execution;
+};
+
+//! The sink of one leaf. Its first child is the leaf's subplan; the others are the leaves below it in the join tree.
+class PhysicalAggJoinLeaf final : public PhysicalOperator {
+public:
+	PhysicalAggJoinLeaf(PhysicalPlan &physical_plan, const PhysicalAggJoin &aggjoin, PlannedLeaf planned, PhysicalOperator &input,
+	                    vector<LeafInput> inputs, vector<ScanRestriction> restrictions);
+
+	string GetName() const override {
+		return "AGGJOIN_LEAF";
+	}
+	InsertionOrderPreservingMap<string> ParamsToString() const override;
+
+	bool IsSink() const override {
+		return true;
+	}
+	bool ParallelSink() const override {
+		return true;
+	}
+	unique_ptr<GlobalSinkState> GetGlobalSinkState(ClientContext &context) const override;
+	unique_ptr<LocalSinkState> GetLocalSinkState(ExecutionContext &context) const override;
+	SinkResultType Sink(ExecutionContext &context, DataChunk &chunk, OperatorSinkInput &input) const override;
+	SinkCombineResultType Combine(ExecutionContext &context, OperatorSinkCombineInput &input) const override;
+	SinkFinalizeType Finalize(Pipeline &pipeline, Event &event, ClientContext &context, OperatorSinkFinalizeInput &input) const override;
+	vector<const_reference<PhysicalOperator>> GetSources() const override {
+		return {*this};
+	}
+
+	const PlannedLeaf planned;
+
+private:
+	//! Starts the leaf's next phase after `event`, or publishes the finished leaf
+	void Advance(Pipeline &pipeline, Event &event) const;
+
+	const PhysicalAggJoin &aggjoin;
+	const vector<LeafInput> inputs;
+	const vector<ScanRestriction> restrictions;
+};
+
+} // namespace merganser

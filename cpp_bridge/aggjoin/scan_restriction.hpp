@@ -1,0 +1,27 @@
+// The range of a summary's keys as a filter on its parent's scan, which can then skip whole row groups.
+#pragma once
+
+#include "duckdb/planner/logical_operator.hpp"
+#include "duckdb/planner/table_filter_set.hpp"
+#include "merganser-bridge/src/aggjoin.rs.h"
+
+#include <optional>
+
+namespace merganser {
+using namespace duckdb;
+
+struct ScanRestriction {
+	//! Only a scan in the leaf's own pipeline, which certainly starts after the filter is set
+	static std::optional<ScanRestriction> Find(LogicalOperator &leaf, const Expression &key, idx_t key_column);
+
+	//! Replaces what `owner` pushed in an earlier execution
+	static void Push(const vector<ScanRestriction> &restrictions, const PhysicalOperator &owner, const AggJoinRun &run, idx_t leaf);
+
+	//! In the summary's key
+	idx_t key_column;
+	shared_ptr<DynamicTableFilterSet> filters;
+	ProjectionIndex scan_column;
+	LogicalType type;
+};
+
+} // namespace merganser

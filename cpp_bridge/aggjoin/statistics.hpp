@@ -1,0 +1,59 @@
+// What the statistics of the scanned columns say of an expression over a leaf.
+#pragma once
+
+#include "duckdb/planner/column_binding_map.hpp"
+#include "duckdb/planner/logical_operator.hpp"
+
+#include <optional>
+
+namespace merganser {
+using namespace duckdb;
+
+struct Facts {
+	//! False is certain
+	bool nullable = true;
+	//! No value, as stored, is further from zero. Certain, and infinite if nothing is known.
+	double magnitude = std::numeric_limits<double>::infinity();
+	//! An estimate; zero if there is none
+	double distinct = 0;
+	//! A guess that the values fill their range
+	bool dense = false;
+};
+
+//! A magnitude is within a limit if it is below this share of it, for magnitudes are rounded
+constexpr double SAFETY = 0.999;
+
+//! No value of this numeric type, as stored, is further from zero
+double MagnitudeLimit(const LogicalType &type);
+//! What a stored value is multiplied by in a cast between exact types, unless the cast rounds
+std::optional<int64_t> ExactCastFactor(const LogicalType &from, const LogicalType &to);
+
+class LeafStatistics {
+public:
+	//! Statistics that are not `trusted` give only estimates
+	LeafStatistics(ClientContext &context, bool trusted) : context(context), trusted(trusted) {
+	}
+
+	void AddLeaf(LogicalOperator &op, bool null_extended);
+	Facts Of(const Expression &expression);
+	//! As Expression::CanThrow, but arithmetic that cannot overflow does not count
+	bool CanFail(const Expression &expression);
+
+private:
+	struct Owner {
+		reference<LogicalOperator> op;
+		//! Something between it and the aggregate can add NULLs
+		bool null_extended;
+	};
+
+	Facts Derive(const Expression &expression);
+	Facts OfColumn(ColumnBinding binding, const LogicalType &type);
+	Facts OfFunction(const Expression &expression);
+
+	ClientContext &context;
+	const bool trusted;
+	unordered_map<TableIndex, Owner> owners;
+	column_binding_map_t<Facts> known;
+};
+
+} // namespace merganser

@@ -1,0 +1,351 @@
+//! AGGJOIN's planner and its execution, for C++.
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use cxx::{SharedPtr, UniquePtr};
+use merganser_kernels::aggjoin::plan::{Plan, Refusal};
+use merganser_kernels::aggjoin::query::{self, JoinKind, Query};
+use merganser_kernels::aggjoin::run::{Emitter, Execution, Host, Sink};
+use merganser_kernels::column::write_values;
+use merganser_kernels::error::Result;
+
+use crate::common::ffi::{ColumnView, HostPool};
+use crate::common::{Guarded, columns, guard, host_error, pool};
+
+/// The plain types mirror those of `merganser_kernels::aggjoin::query`, where they are explained.
+#[cxx::bridge(namespace = "merganser")]
+mod ffi {
+    #[derive(Clone, Copy, PartialEq)]
+    struct InputRef {
+        leaf: usize,
+        input: usize,
+    }
+
+    struct QueryInput {
+        kind: ValueKind,
+        nullable: bool,
+        /// Zero if unknown.
+        distinct: f64,
+        dense: bool,
+    }
+
+    struct QueryLeaf {
+        inputs: Vec<QueryInput>,
+        /// At most one.
+        filter: Vec<usize>,
+        block: usize,
+        rows: f64,
+    }
+
+    struct QueryEquality {
+        left: InputRef,
+        right: InputRef,
+        null_safe: bool,
+    }
+
+    enum OuterKind {
+        Left,
+        Semi,
+        Anti,
+    }
+
+    struct QueryOuterJoin {
+        kind: OuterKind,
+        parent: usize,
+        child: usize,
+        keys: Vec<QueryEquality>,
+        /// At most one.
+        guard: Vec<usize>,
+    }
+
+    struct QueryNativeJoin {
+        probe_rows: f64,
+        build_rows: f64,
+        output_rows: f64,
+    }
+
+    enum QueryFunction {
+        Count,
+        IntegerSum,
+        FloatSum,
+        Min,
+        Max,
+        ArgMin,
+        ArgMax,
+        BitAnd,
+        BitOr,
+        BitXor,
+        VarSamp,
+        VarPop,
+        StddevSamp,
+        StddevPop,
+        StandardError,
+    }
+
+    struct QueryProduct {
+        coefficient: i64,
+        factors: Vec<InputRef>,
+    }
+
+    struct QueryBranch {
+        not_null: Vec<InputRef>,
+        is_true: Vec<InputRef>,
+        products: Vec<QueryProduct>,
+    }
+
+    struct QueryAggregate {
+        function: QueryFunction,
+        branches: Vec<QueryBranch>,
+    }
+
+    struct JoinQuery {
+        leaves: Vec<QueryLeaf>,
+        equalities: Vec<QueryEquality>,
+        outer_joins: Vec<QueryOuterJoin>,
+        groups: Vec<InputRef>,
+        aggregates: Vec<QueryAggregate>,
+        native_joins: Vec<QueryNativeJoin>,
+    }
+
+    enum Verdict {
+        Planned,
+        Cyclic,
+        Refused,
+    }
+
+    struct Planning {
+        verdict: Verdict,
+        /// Why not, or the costs.
+        reason: String,
+        /// If cyclic, the equality that closes the cycle.
+        equality: usize,
+        /// If planned, the time that fusing is thought to save.
+        gain: f64,
+    }
+
+    /// A leaf's place in the tree.
+    struct PlannedLeaf {
+        leaf: usize,
+        /// The root is its own parent.
+        parent: usize,
+        join: String,
+        edge_inputs: Vec<usize>,
+        needs_null_row: bool,
+        restrictions: Vec<KeyRestriction>,
+    }
+
+    struct KeyRestriction {
+        child: usize,
+        column: usize,
+        input: usize,
+    }
+
+    struct KeyRange {
+        known: bool,
+        low: i64,
+        high: i64,
+    }
+
+    unsafe extern "C++" {
+        include!("merganser-bridge/src/common.rs.h");
+        include!("aggjoin/host.hpp");
+
+        type ValueKind = crate::common::ffi::ValueKind;
+        type ColumnView = crate::common::ffi::ColumnView;
+        type HostPool = crate::common::ffi::HostPool;
+        type AggJoinHost;
+        type ResultWriter;
+
+        #[rust_name = "threads"]
+        fn Threads(self: &AggJoinHost) -> usize;
+        #[rust_name = "grant"]
+        fn Grant(self: &AggJoinHost, wanted: usize) -> usize;
+        #[rust_name = "poll"]
+        fn Poll(self: &AggJoinHost) -> Result<()>;
+        #[rust_name = "forces_spilling"]
+        fn ForcesSpilling(self: &AggJoinHost) -> bool;
+
+        #[rust_name = "values"]
+        fn Values(self: Pin<&mut ResultWriter>, column: usize, rows: usize) -> Result<&mut [u8]>;
+        #[rust_name = "finish"]
+        fn Finish(self: Pin<&mut ResultWriter>, column: usize, rows: usize, presence: &[u64]) -> Result<()>;
+    }
+
+    extern "Rust" {
+        type AggJoinPlanner;
+        type AggJoinRun;
+        type AggJoinSink;
+        type AggJoinEmitter;
+
+        fn aggjoin_max_leaves() -> usize;
+        fn plan_aggjoin(query: &JoinQuery) -> Result<Box<AggJoinPlanner>>;
+        fn planning(self: &AggJoinPlanner) -> Planning;
+        /// In the order in which they must be read.
+        fn leaves(self: &AggJoinPlanner) -> Result<Vec<PlannedLeaf>>;
+        fn start(self: &AggJoinPlanner, pool: SharedPtr<HostPool>, host: UniquePtr<AggJoinHost>) -> Result<Box<AggJoinRun>>;
+
+        fn sink(self: &AggJoinRun, leaf: usize) -> Result<Box<AggJoinSink>>;
+        fn nothing_joins(self: &AggJoinRun, leaf: usize) -> bool;
+        fn combine(self: &AggJoinRun, sink: Box<AggJoinSink>);
+        fn set_null_row(self: &AggJoinRun, leaf: usize, inputs: &[ColumnView]) -> Result<()>;
+        fn advance(self: &AggJoinRun, leaf: usize) -> Result<usize>;
+        fn step(self: &AggJoinRun, leaf: usize, step: usize) -> Result<()>;
+        fn key_range(self: &AggJoinRun, leaf: usize, column: usize) -> Result<KeyRange>;
+        fn report(self: &AggJoinRun, leaf: usize) -> String;
+        fn parts(self: &AggJoinRun) -> Result<usize>;
+        fn emitter(self: &AggJoinRun, part: usize) -> Result<Box<AggJoinEmitter>>;
+
+        fn push(self: &mut AggJoinSink, rows: usize, inputs: &[ColumnView]) -> Result<()>;
+        /// Returns the number of rows written: none at the end.
+        fn emit(self: &mut AggJoinEmitter, writer: Pin<&mut ResultWriter>) -> Result<usize>;
+    }
+}
+
+mod describe;
+
+pub struct AggJoinPlanner(std::result::Result<Arc<Plan>, Refusal>);
+pub struct AggJoinRun(Execution);
+pub struct AggJoinSink(Sink);
+pub struct AggJoinEmitter(Emitter);
+
+struct Client(UniquePtr<ffi::AggJoinHost>);
+
+// SAFETY: it only calls what DuckDB's own operators call from every thread.
+unsafe impl Send for Client {}
+unsafe impl Sync for Client {}
+
+impl Host for Client {
+    fn threads(&self) -> usize {
+        self.0.threads()
+    }
+
+    fn grant(&self, wanted: usize) -> usize {
+        self.0.grant(wanted)
+    }
+
+    fn poll(&self) -> Result<()> {
+        self.0.poll().map_err(host_error)
+    }
+
+    fn forces_spilling(&self) -> bool {
+        self.0.forces_spilling()
+    }
+}
+
+fn aggjoin_max_leaves() -> usize {
+    query::MAX_LEAVES
+}
+
+fn plan_aggjoin(query: &ffi::JoinQuery) -> Guarded<Box<AggJoinPlanner>> {
+    guard(|| Ok(Box::new(AggJoinPlanner(Plan::new(&Query::from(query)).map(Arc::new)))))
+}
+
+impl AggJoinPlanner {
+    fn plan(&self) -> &Arc<Plan> {
+        self.0.as_ref().expect("the query was planned")
+    }
+
+    fn planning(&self) -> ffi::Planning {
+        let (verdict, equality, gain) = match &self.0 {
+            Ok(plan) => (ffi::Verdict::Planned, 0, plan.costs.gain()),
+            &Err(Refusal::Cyclic(equality)) => (ffi::Verdict::Cyclic, equality, 0.0),
+            Err(Refusal::TooManyLeaves(_)) => (ffi::Verdict::Refused, 0, 0.0),
+        };
+        let reason = self.0.as_ref().map_or_else(Refusal::to_string, |plan| plan.costs.to_string());
+        ffi::Planning { verdict, reason, equality, gain }
+    }
+
+    fn leaves(&self) -> Guarded<Vec<ffi::PlannedLeaf>> {
+        let planned = |&leaf: &usize| {
+            let plan = self.plan();
+            let (parent, join) = match plan.parent(leaf) {
+                None => (leaf, "ROOT"),
+                Some((parent, JoinKind::Inner)) => (parent, "INNER"),
+                Some((parent, JoinKind::Left)) => (parent, "LEFT"),
+                Some((parent, JoinKind::Semi)) => (parent, "SEMI"),
+                Some((parent, JoinKind::Anti)) => (parent, "ANTI"),
+            };
+            let restrictions = plan.restrictions(leaf).into_iter();
+            ffi::PlannedLeaf {
+                leaf,
+                parent,
+                join: join.to_owned(),
+                edge_inputs: plan.edge_inputs(leaf).collect(),
+                needs_null_row: plan.needs_null_row(leaf),
+                restrictions: restrictions.map(|r| ffi::KeyRestriction { child: r.child, column: r.column, input: r.input }).collect(),
+            }
+        };
+        guard(|| Ok(self.plan().order().iter().map(planned).collect()))
+    }
+
+    fn start(&self, host_pool: SharedPtr<HostPool>, host: UniquePtr<ffi::AggJoinHost>) -> Guarded<Box<AggJoinRun>> {
+        guard(|| Ok(Box::new(AggJoinRun(Execution::new(self.plan().clone(), pool(host_pool), Box::new(Client(host)))))))
+    }
+}
+
+impl AggJoinRun {
+    fn sink(&self, leaf: usize) -> Guarded<Box<AggJoinSink>> {
+        guard(|| Ok(Box::new(AggJoinSink(self.0.sink(leaf)?))))
+    }
+
+    fn nothing_joins(&self, leaf: usize) -> bool {
+        self.0.nothing_joins(leaf)
+    }
+
+    #[expect(clippy::boxed_local, reason = "C++ can own a Rust value only in a box")]
+    fn combine(&self, sink: Box<AggJoinSink>) {
+        self.0.combine(sink.0);
+    }
+
+    fn set_null_row(&self, leaf: usize, inputs: &[ColumnView]) -> Guarded<()> {
+        guard(|| self.0.set_null_row(leaf, &columns(inputs)))
+    }
+
+    fn advance(&self, leaf: usize) -> Guarded<usize> {
+        guard(|| self.0.advance(leaf))
+    }
+
+    fn step(&self, leaf: usize, step: usize) -> Guarded<()> {
+        guard(|| self.0.step(leaf, step))
+    }
+
+    fn key_range(&self, leaf: usize, column: usize) -> Guarded<ffi::KeyRange> {
+        let range = guard(|| Ok(self.0.key_range(leaf, column)))?;
+        let (low, high) = range.unwrap_or_default();
+        Ok(ffi::KeyRange { known: range.is_some(), low, high })
+    }
+
+    fn report(&self, leaf: usize) -> String {
+        self.0.report(leaf).map(|report| report.to_string()).unwrap_or_default()
+    }
+
+    fn parts(&self) -> Guarded<usize> {
+        guard(|| Ok(self.0.parts()))
+    }
+
+    fn emitter(&self, part: usize) -> Guarded<Box<AggJoinEmitter>> {
+        guard(|| Ok(Box::new(AggJoinEmitter(self.0.emitter(part)?))))
+    }
+}
+
+impl AggJoinSink {
+    fn push(&mut self, rows: usize, inputs: &[ColumnView]) -> Guarded<()> {
+        guard(|| self.0.push(rows, &columns(inputs)))
+    }
+}
+
+impl AggJoinEmitter {
+    fn emit(&mut self, mut writer: Pin<&mut ffi::ResultWriter>) -> Guarded<usize> {
+        guard(|| {
+            let (rows, columns) = self.0.next_batch()?;
+            for (index, column) in columns.iter().enumerate() {
+                let values = writer.as_mut().values(index, rows).map_err(host_error)?;
+                assert_eq!(values.len(), rows * column.kind.bytes());
+                write_values(column.kind, &column.words, values);
+                writer.as_mut().finish(index, rows, column.presence.as_deref().unwrap_or_default()).map_err(host_error)?;
+            }
+            Ok(rows)
+        })
+    }
+}

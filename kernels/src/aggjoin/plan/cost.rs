@@ -1,0 +1,176 @@
+//! The cost model, in nanoseconds of one core, and the gate that leaves a query native where fusing would lose.
+//!
+//! The constants were fitted to `make bench` (aggregates, join trees and TPC-H) on an AMD EPYC with 32 MiB of L3.
+
+use std::fmt;
+
+use super::tree::{Edge, Graph, Tree};
+use crate::aggjoin::query::{Equality, Input, InputRef, JoinKind, Query};
+use crate::column::Kind;
+
+const SCAN_PER_COLUMN: f64 = 1.0;
+const DIRECT_ACCESS: f64 = 1.5;
+const HASHED_ACCESS: f64 = 4.0;
+const PER_KEY_COLUMN: f64 = 1.0;
+const PER_TEXT_COLUMN: f64 = 4.0;
+const PER_AGGREGATE: f64 = 1.0;
+const EXPAND: f64 = 1.0;
+/// Growing a table, merging it with those of other threads, and reading it out.
+const PER_DIRECT_KEY: f64 = 8.0;
+const PER_HASHED_KEY: f64 = 40.0;
+const PER_LIST_ENTRY: f64 = 50.0;
+
+const NATIVE_BUILD: f64 = 25.0;
+const NATIVE_PROBE: f64 = 3.0;
+const NATIVE_OUTPUT: f64 = 3.0;
+const NATIVE_GROUP: f64 = 40.0;
+
+/// An access to a table of this many keys takes twice as long as one to a table in cache.
+const KEYS_IN_CACHE: f64 = 500_000.0;
+/// Estimates take keys to be uniform, and so fall short of a many-to-many join's size by any factor, while the fused
+/// cost is bound by the inputs. So there the native plan must promise to be this many times cheaper.
+const MANY_TO_MANY_MARGIN: f64 = 3.0;
+/// Distinct counts are sketches: a column is taken to repeat only with more rows a value than this.
+const REPEATS: f64 = 1.5;
+
+pub struct Estimate {
+    pub fused: f64,
+    /// By leaf, the rows that reach its table.
+    pub accumulated: Vec<f64>,
+    groups: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Costs {
+    fused: f64,
+    native: f64,
+    many_to_many: bool,
+}
+
+impl Costs {
+    /// How much time fusing is thought to save; the gate opens when this is positive.
+    pub fn gain(&self) -> f64 {
+        self.native * if self.many_to_many { MANY_TO_MANY_MARGIN } else { 1.0 } - self.fused
+    }
+}
+
+impl fmt::Display for Costs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (fused, native) = (self.fused / 1e6, self.native / 1e6);
+        let shape = if self.many_to_many { "many-to-many" } else { "many-to-one" };
+        write!(f, "{shape}, estimated {fused:.2} ms fused and {native:.2} ms native")
+    }
+}
+
+/// What a summary is expected to hold.
+#[derive(Clone, Default)]
+struct Shape {
+    keys: f64,
+    entries: f64,
+    carried: Vec<InputRef>,
+}
+
+/// Distinct combinations of these inputs before any filter, for as many rows.
+fn combinations(query: &Query, inputs: &[InputRef]) -> f64 {
+    let distinct = |&at: &InputRef| query.input(at).distinct.unwrap_or(query.leaves[at.leaf].rows).max(1.0);
+    let of_leaf = |inputs: &[InputRef]| {
+        let widest = inputs.iter().map(distinct).fold(query.leaves[inputs[0].leaf].rows, f64::max);
+        inputs.iter().map(distinct).product::<f64>().min(widest)
+    };
+    inputs.chunk_by(|a, b| a.leaf == b.leaf).map(of_leaf).product()
+}
+
+fn is_direct(query: &Query, inputs: &[InputRef], keys: f64) -> bool {
+    let inputs = || inputs.iter().map(|&at| query.input(at));
+    inputs().all(|input| input.dense) && inputs().filter_map(|input| input.distinct).product::<f64>() <= (8.0 * keys).max(16384.0)
+}
+
+/// Finding one row of a table with so many keys.
+fn access(query: &Query, inputs: &[InputRef], keys: f64) -> f64 {
+    let column = |input: Input| if input.kind == Kind::Text { PER_TEXT_COLUMN } else { PER_KEY_COLUMN };
+    let table = if is_direct(query, inputs, keys) { DIRECT_ACCESS } else { HASHED_ACCESS };
+    table * (1.0 + (keys / KEYS_IN_CACHE).min(2.0)) + inputs.iter().map(|&at| column(query.input(at))).sum::<f64>()
+}
+
+fn sides(edge: &Edge) -> (Vec<InputRef>, Vec<InputRef>) {
+    edge.keys.iter().map(|key| (key.left, key.right)).unzip()
+}
+
+/// The share of the parent's rows that the edge lets through.
+fn survival(query: &Query, edge: &Edge, child: &Shape) -> f64 {
+    let (left, right) = sides(edge);
+    // Where the parent's distinct count is unknown, its keys are taken to be among the child's.
+    let known = left.iter().all(|&at| query.input(at).distinct.is_some());
+    let domain = combinations(query, &right).max(if known { combinations(query, &left) } else { 1.0 });
+    match edge.kind {
+        JoinKind::Inner | JoinKind::Semi => (child.keys / domain).min(1.0),
+        JoinKind::Left | JoinKind::Anti => 1.0,
+    }
+}
+
+/// Costs the tree, and puts each leaf's edges in the order to probe them: those that drop the most rows first, and
+/// those that multiply rows last.
+pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
+    let keys_up: Vec<Vec<InputRef>> = tree.edges_up().iter().map(|edge| edge.map_or_else(Vec::new, |e| sides(e).1)).collect();
+    let mut shapes = vec![Shape::default(); query.leaves.len()];
+    let mut estimate = Estimate { fused: 0.0, accumulated: vec![0.0; query.leaves.len()], groups: 1.0 };
+    let mut aggregates = vec![0.0; query.leaves.len()];
+    for aggregate in &query.aggregates {
+        let factors = aggregate.branches.iter().flat_map(|branch| &branch.products).flat_map(|product| &product.factors);
+        factors.for_each(|factor| aggregates[factor.leaf] += PER_AGGREGATE);
+    }
+    for (position, &leaf) in tree.order.iter().enumerate() {
+        let rank = |edge: &Edge| {
+            let child = &shapes[edge.child];
+            survival(query, edge, child) * if child.carried.is_empty() { 1.0 } else { 2.0 * child.entries / child.keys }
+        };
+        tree.edges[leaf].sort_by(|a, b| rank(a).total_cmp(&rank(b)));
+
+        let mut rows = query.leaves[leaf].rows.max(1.0);
+        let mut carried: Vec<InputRef> = tree.own_groups(leaf).iter().map(|group| group.input).collect();
+        let mut fan_out = 1.0;
+        estimate.fused += rows * SCAN_PER_COLUMN * query.leaves[leaf].inputs.len() as f64;
+        for edge in &tree.edges[leaf] {
+            let child = &shapes[edge.child];
+            estimate.fused += rows * fan_out * access(query, &keys_up[edge.child], child.keys);
+            rows = (rows * survival(query, edge, child)).max(1.0);
+            if !child.carried.is_empty() {
+                fan_out *= child.entries / child.keys;
+                estimate.fused += rows * fan_out * EXPAND * (1 + child.carried.len()) as f64;
+                carried.extend(&child.carried);
+            }
+            aggregates[leaf] += aggregates[edge.child];
+        }
+
+        let key = [&keys_up[leaf][..], &carried].concat();
+        let keys = combinations(query, &keys_up[leaf]).min(rows);
+        let entries = (keys * combinations(query, &carried)).min(combinations(query, &key)).min(rows * fan_out).max(keys);
+        let per_key = if is_direct(query, &key, entries) { PER_DIRECT_KEY } else { PER_HASHED_KEY };
+        let lists = !carried.is_empty() && position + 1 < tree.order.len();
+        let find = if key.is_empty() { 0.0 } else { access(query, &key, entries) };
+        estimate.fused += rows * fan_out * (find + aggregates[leaf]);
+        estimate.fused += entries * (per_key + aggregates[leaf] + if lists { PER_LIST_ENTRY } else { 0.0 });
+        (estimate.accumulated[leaf], estimate.groups) = (rows * fan_out, entries);
+        shapes[leaf] = Shape { keys, entries, carried };
+    }
+    estimate
+}
+
+pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate) -> Costs {
+    let scans: f64 = query.leaves.iter().map(|leaf| leaf.rows * SCAN_PER_COLUMN * leaf.inputs.len() as f64).sum();
+    let joins = query.native_joins.iter().map(|join| {
+        // A selective join pushes filters into its probe side, which may then skip most of its rows.
+        let probed = join.probe_rows.min(2.0 * join.output_rows + 0.25 * join.probe_rows);
+        let misses = 1.0 + (join.build_rows / KEYS_IN_CACHE).min(2.0);
+        join.build_rows * NATIVE_BUILD + (probed * NATIVE_PROBE + join.output_rows * NATIVE_OUTPUT) * misses
+    });
+    let joined = query.native_joins.last().map_or(0.0, |join| join.output_rows);
+    let grouping = if query.groups.is_empty() { 0.0 } else { access(query, &query.groups, estimate.groups) };
+    let aggregate = joined * (grouping + PER_AGGREGATE * query.aggregates.len() as f64) + estimate.groups.min(joined) * NATIVE_GROUP;
+
+    let repeats = |&at: &InputRef| query.input(at).distinct.is_none_or(|count| query.leaves[at.leaf].rows > REPEATS * count);
+    let inner = graph.variables.iter().any(|variable| variable.members.iter().filter(|at| repeats(at)).count() > 1);
+    let fans_out = |keys: &[Equality]| keys.iter().all(|key| repeats(&key.left) && repeats(&key.right));
+    let left = query.outer_joins.iter().any(|join| join.kind == JoinKind::Left && fans_out(&join.keys));
+    Costs { fused: estimate.fused, native: scans + joins.sum::<f64>() + aggregate, many_to_many: inner || left }
+}

@@ -1,0 +1,121 @@
+//! From a [`Query`] to a [`Plan`]: find the join trees, take the cheapest, hold it against the native plan, and lay
+//! out each leaf's work.
+
+mod cost;
+mod program;
+mod terms;
+mod tree;
+
+use std::fmt;
+
+pub use cost::Costs;
+pub(super) use program::{Node, Operand, Probe, Step};
+pub(super) use terms::{Form, Output, Part};
+
+use super::query::{JoinKind, MAX_LEAVES, Query};
+use crate::column::Kind;
+use tree::Graph;
+
+/// Roots tried: the largest leaves and those with groups. This keeps planning quadratic in the number of leaves.
+const ROOTS_TRIED: usize = 12;
+
+pub struct Plan {
+    /// By leaf.
+    pub(super) nodes: Vec<Node>,
+    /// Children before their parents; the root is last.
+    order: Vec<usize>,
+    /// For each group of the query, its column in the root's key.
+    pub(super) groups: Vec<usize>,
+    pub(super) outputs: Vec<Output<usize>>,
+    pub costs: Costs,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Refusal {
+    TooManyLeaves(usize),
+    /// The equality with this number closes a cycle.
+    Cyclic(usize),
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::TooManyLeaves(leaves) => write!(f, "the join has {leaves} leaves, and the limit is {MAX_LEAVES}"),
+            Self::Cyclic(_) => f.write_str("the join is cyclic"),
+        }
+    }
+}
+
+/// The keys that a leaf's rows must have in one input to find a partner in one child.
+pub struct Restriction {
+    pub child: usize,
+    /// Which column of the child's key.
+    pub column: usize,
+    pub input: usize,
+}
+
+impl Plan {
+    pub fn new(query: &Query) -> Result<Self, Refusal> {
+        if query.leaves.len() > MAX_LEAVES {
+            return Err(Refusal::TooManyLeaves(query.leaves.len()));
+        }
+        let graph = Graph::new(query, &query.equalities);
+        if !graph.is_acyclic() {
+            let closes = |&last: &usize| !Graph::new(query, &query.equalities[..=last]).is_acyclic();
+            return Err(Refusal::Cyclic((0..query.equalities.len()).find(closes).expect("the whole is cyclic")));
+        }
+        let mut roots: Vec<usize> = (0..query.leaves.len()).filter(|&leaf| query.leaves[leaf].block == 0).collect();
+        let grouped = |leaf| query.groups.iter().any(|group| group.leaf == leaf);
+        roots.sort_by(|&a, &b| grouped(b).cmp(&grouped(a)).then(query.leaves[b].rows.total_cmp(&query.leaves[a].rows)));
+        let (tree, estimate) = roots
+            .iter()
+            .take(ROOTS_TRIED)
+            .flat_map(|&root| graph.trees(root))
+            .map(|mut tree| {
+                let estimate = cost::estimate(query, &mut tree);
+                (tree, estimate)
+            })
+            .min_by(|a, b| a.1.fused.total_cmp(&b.1.fused))
+            .expect("block zero has a leaf");
+        let (nodes, groups, outputs) = program::compile(query, &tree, &estimate.accumulated);
+        Ok(Self { nodes, order: tree.order, groups, outputs, costs: cost::compare(query, &graph, &estimate) })
+    }
+
+    /// The order in which the leaves must be read.
+    pub fn order(&self) -> &[usize] {
+        &self.order
+    }
+
+    pub fn root(&self) -> usize {
+        self.order[self.order.len() - 1]
+    }
+
+    /// Whether the leaf lies below a LEFT join, and so must be given its row of NULLs.
+    pub fn needs_null_row(&self, leaf: usize) -> bool {
+        self.nodes[leaf].null_extended
+    }
+
+    /// The leaf's parent and how they are joined.
+    pub fn parent(&self, leaf: usize) -> Option<(usize, JoinKind)> {
+        let probes = self.nodes.iter().enumerate().flat_map(|(parent, node)| node.probes.iter().map(move |p| (parent, p)));
+        probes.into_iter().find(|(_, probe)| probe.child == leaf).map(|(parent, probe)| (parent, probe.kind))
+    }
+
+    /// The inputs of the leaf that make its key towards its parent.
+    pub fn edge_inputs(&self, leaf: usize) -> impl Iterator<Item = usize> {
+        self.nodes[leaf].edge_inputs.iter().copied()
+    }
+
+    /// Integer inputs whose values outside a child's key range are of no use, and need not be scanned.
+    pub fn restrictions(&self, leaf: usize) -> Vec<Restriction> {
+        let required = self.nodes[leaf].probes.iter().filter(|probe| matches!(probe.kind, JoinKind::Inner | JoinKind::Semi));
+        let of_probe = |probe: &Probe| {
+            let columns = probe.keys.iter().zip(&self.nodes[probe.child].key_columns).enumerate();
+            columns
+                .filter(|(_, (_, key))| !key.nullable && !key.kind.is_float() && key.kind.words() == 1 && key.kind != Kind::U64)
+                .map(|(column, (&input, _))| Restriction { child: probe.child, column, input })
+                .collect::<Vec<_>>()
+        };
+        required.flat_map(of_probe).collect()
+    }
+}

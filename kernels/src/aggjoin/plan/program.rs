@@ -1,0 +1,266 @@
+//! Each leaf's work, in terms of the word columns of its batch:
+//!
+//! ```text
+//! | input 0: words, not NULL | input 1 ... | probe 0: the child's states, its carried groups | probe 1 ... |
+//! ```
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::terms::{self, Output, Part, Term};
+use super::tree::{Edge, Group, Tree};
+use crate::aggjoin::query::{Condition, Equality, Input, JoinKind, Query};
+use crate::aggjoin::state::Op;
+use crate::column::Kind;
+use crate::keys::KeyColumn;
+
+#[derive(Default)]
+pub struct Node {
+    pub inputs: Vec<Input>,
+    /// The first column of each input.
+    pub input_columns: Vec<usize>,
+    /// A row takes part only if it is not zero in these columns.
+    pub required: Vec<usize>,
+    pub probes: Vec<Probe>,
+    /// The table's key: the edge towards the parent, then the leaf's own groups, then those that its children carry.
+    pub key_columns: Vec<KeyColumn>,
+    pub edge_inputs: Vec<usize>,
+    pub group_inputs: Vec<usize>,
+    /// The first is the weight.
+    pub steps: Vec<Step>,
+    pub state_words: usize,
+    /// By column, the last probe that reads it; the number of probes if the table does.
+    pub last_use: Vec<Option<usize>>,
+    /// The first column of each text.
+    pub texts: Vec<usize>,
+    pub null_extended: bool,
+    pub expected_rows: usize,
+}
+
+pub struct Probe {
+    pub child: usize,
+    pub kind: JoinKind,
+    pub keys: Vec<usize>,
+    /// A row has a partner only if it is not zero in these columns.
+    pub required: Vec<usize>,
+    pub states: Range<usize>,
+    pub carried: Range<usize>,
+}
+
+/// Accumulates one term: the product of the values, as often as the product of the counts.
+pub struct Step {
+    pub op: Op,
+    /// Where the state lies in the table's rows.
+    pub offset: usize,
+    pub counts: Vec<usize>,
+    pub values: Vec<Operand>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Operand {
+    Input { column: usize, kind: Kind, part: Part },
+    /// A child's state, from this column on.
+    State(usize),
+}
+
+impl Node {
+    pub fn not_null_column(&self, input: usize) -> usize {
+        self.input_columns[input] + self.inputs[input].kind.words()
+    }
+
+    /// Whether its summary has a list of groups for each key.
+    pub fn carries_groups(&self) -> bool {
+        self.key_columns.len() > self.edge_inputs.len()
+    }
+
+    /// The first word of each text in a summary's entry, which is the states and then the carried groups.
+    pub fn entry_texts(&self) -> Vec<usize> {
+        let mut texts = self.state_texts();
+        let mut word = self.state_words;
+        for key in &self.key_columns[self.edge_inputs.len()..] {
+            texts.extend((key.kind == Kind::Text).then_some(word));
+            word += key.words();
+        }
+        texts
+    }
+
+    pub fn state_texts(&self) -> Vec<usize> {
+        self.steps.iter().flat_map(|step| step.op.texts().into_iter().map(|word| step.offset + word)).collect()
+    }
+
+    fn add_columns(&mut self, count: usize) -> Range<usize> {
+        let start = self.last_use.len();
+        self.last_use.resize(start + count, None);
+        start..start + count
+    }
+
+    fn columns_of(&self, input: usize) -> Range<usize> {
+        self.input_columns[input]..self.not_null_column(input) + 1
+    }
+
+    fn note_uses(&mut self) {
+        let mut uses: Vec<(Range<usize>, usize)> = Vec::new();
+        for (index, probe) in self.probes.iter().enumerate() {
+            uses.extend(probe.keys.iter().map(|&input| (self.columns_of(input), index)));
+            uses.extend(probe.required.iter().map(|&column| (column..column + 1, index)));
+        }
+        let end = self.probes.len();
+        uses.extend(self.edge_inputs.iter().chain(&self.group_inputs).map(|&input| (self.columns_of(input), end)));
+        uses.extend(self.probes.iter().map(|probe| (probe.carried.clone(), end)));
+        for step in &self.steps {
+            uses.extend(step.counts.iter().map(|&column| (column..column + 1, end)));
+            uses.extend(step.values.iter().map(|value| match *value {
+                Operand::Input { column, kind, .. } => (column..column + kind.words() + 1, end),
+                Operand::State(column) => (column..column + step.op.words(), end),
+            }));
+        }
+        for (columns, stage) in uses {
+            self.last_use[columns].fill(Some(stage));
+        }
+    }
+}
+
+/// The distinct terms of one table, and where each lies in its rows.
+struct States {
+    terms: Vec<Term>,
+    offsets: HashMap<Term, usize>,
+    words: usize,
+}
+
+impl States {
+    fn new() -> Self {
+        Self { terms: vec![Term::WEIGHT], offsets: HashMap::from([(Term::WEIGHT, 0)]), words: 1 }
+    }
+
+    fn register(&mut self, term: Term) -> usize {
+        *self.offsets.entry(term).or_insert_with_key(|term| {
+            self.terms.push(term.clone());
+            self.words += term.op.words();
+            self.words - term.op.words()
+        })
+    }
+}
+
+struct Compiler<'a> {
+    query: &'a Query,
+    tree: &'a Tree,
+    /// By leaf, whether each leaf is in its subtree.
+    below: Vec<Vec<bool>>,
+    states: Vec<States>,
+    /// By leaf, the groups in its key.
+    groups: Vec<Vec<Group>>,
+    nodes: Vec<Node>,
+}
+
+/// The nodes, the key column of each group, and the outputs.
+pub fn compile(query: &Query, tree: &Tree, expected_rows: &[f64]) -> (Vec<Node>, Vec<usize>, Vec<Output<usize>>) {
+    let (leaves, root) = (query.leaves.len(), tree.order[tree.order.len() - 1]);
+    let mut compiler = Compiler {
+        query,
+        tree,
+        below: vec![vec![false; leaves]; leaves],
+        states: (0..leaves).map(|_| States::new()).collect(),
+        groups: vec![Vec::new(); leaves],
+        nodes: (0..leaves).map(|_| Node::default()).collect(),
+    };
+    let register = &mut |term| compiler.states[root].register(term);
+    let outputs: Vec<_> = query.aggregates.iter().map(|aggregate| terms::lower(query, aggregate, register)).collect();
+    let root_terms = compiler.states[root].terms.clone();
+
+    let up = tree.edges_up();
+    for &leaf in &tree.order {
+        let below = |other| other == leaf || tree.edges[leaf].iter().any(|edge| compiler.below[edge.child][other]);
+        compiler.below[leaf] = (0..leaves).map(below).collect();
+        for term in &root_terms {
+            let part = term.restricted(|other| compiler.below[leaf][other]);
+            compiler.states[leaf].register(part);
+        }
+        compiler.nodes[leaf] = Node { expected_rows: expected_rows[leaf] as usize, ..compiler.node(leaf, up[leaf]) };
+    }
+    for &leaf in tree.order.iter().rev() {
+        for edge in &tree.edges[leaf] {
+            let inherited = edge.kind == JoinKind::Inner && compiler.nodes[leaf].null_extended;
+            compiler.nodes[edge.child].null_extended = edge.kind == JoinKind::Left || inherited;
+        }
+    }
+    let column_of = |group| compiler.groups[root].iter().position(|kept| kept == group).expect("every group reaches the root");
+    let groups = tree.groups.iter().map(column_of).collect();
+    (compiler.nodes, groups, outputs)
+}
+
+impl Compiler<'_> {
+    /// NULL is a key only if both sides can have it.
+    fn key_column(&self, key: &Equality) -> KeyColumn {
+        let (left, right) = (self.query.input(key.left), self.query.input(key.right));
+        KeyColumn { kind: right.kind, nullable: key.null_safe && left.nullable && right.nullable }
+    }
+
+    /// The node of a leaf whose children have theirs.
+    fn node(&mut self, leaf: usize, up: Option<&Edge>) -> Node {
+        let description = &self.query.leaves[leaf];
+        let mut node = Node { inputs: description.inputs.clone(), state_words: self.states[leaf].words, ..Node::default() };
+        for input in &description.inputs {
+            let column = node.add_columns(input.kind.words() + 1).start;
+            node.input_columns.push(column);
+            node.texts.extend((input.kind == Kind::Text).then_some(column));
+        }
+        node.required.extend(description.filter.map(|input| node.input_columns[input]));
+        for key in up.iter().flat_map(|edge| &edge.keys) {
+            let column = self.key_column(key);
+            node.required.extend((!column.nullable).then(|| node.not_null_column(key.right.input)));
+            node.key_columns.push(column);
+            node.edge_inputs.push(key.right.input);
+        }
+
+        let mut groups = self.tree.own_groups(leaf);
+        node.group_inputs = groups.iter().map(|group| group.input.input).collect();
+        for edge in &self.tree.edges[leaf] {
+            let probe = self.probe(&mut node, edge);
+            node.probes.push(probe);
+            groups.extend(&self.groups[edge.child]);
+        }
+        let key_column = |group: &Group| KeyColumn { kind: self.query.input(group.input).kind, nullable: group.nullable };
+        node.key_columns.extend(groups.iter().map(key_column));
+        self.groups[leaf] = groups;
+
+        node.steps = self.states[leaf].terms.iter().map(|term| self.step(leaf, &node, term)).collect();
+        node.note_uses();
+        node
+    }
+
+    fn probe(&self, node: &mut Node, edge: &Edge) -> Probe {
+        let child = &self.nodes[edge.child];
+        let states = node.add_columns(child.state_words);
+        let carried = node.add_columns(child.key_columns[edge.keys.len()..].iter().map(|key| key.words()).sum());
+        node.texts.extend(child.entry_texts().iter().map(|word| states.start + word));
+        let strict = edge.keys.iter().filter(|key| !self.key_column(key).nullable);
+        let guard = edge.guard.map(|input| node.input_columns[input]);
+        let required = strict.map(|key| node.not_null_column(key.left.input)).chain(guard).collect();
+        let keys = edge.keys.iter().map(|key| key.left.input).collect();
+        Probe { child: edge.child, kind: edge.kind, keys, required, states, carried }
+    }
+
+    fn step(&self, leaf: usize, node: &Node, term: &Term) -> Step {
+        let own = term.restricted(|other| other == leaf);
+        let condition = |condition: &Condition| match *condition {
+            Condition::NotNull(at) => node.not_null_column(at.input),
+            Condition::True(at) => node.input_columns[at.input],
+        };
+        let mut counts: Vec<usize> = own.conditions.iter().map(condition).collect();
+        let mut values: Vec<Operand> = own
+            .values
+            .iter()
+            .map(|&(at, part)| Operand::Input { column: node.input_columns[at.input], kind: node.inputs[at.input].kind, part })
+            .collect();
+        for probe in node.probes.iter().filter(|probe| matches!(probe.kind, JoinKind::Inner | JoinKind::Left)) {
+            let part = term.restricted(|other| self.below[probe.child][other]);
+            let column = probe.states.start + self.states[probe.child].offsets[&part];
+            if !part.values.is_empty() {
+                values.push(Operand::State(column));
+            } else if !(term.op.ignores_weight() && part == Term::WEIGHT) {
+                counts.push(column);
+            }
+        }
+        Step { op: term.op, offset: self.states[leaf].offsets[term], counts, values }
+    }
+}

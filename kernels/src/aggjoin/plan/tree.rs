@@ -1,0 +1,185 @@
+//! Join trees.
+//!
+//! Inputs that the equalities make equal form a *variable*. A join is acyclic when some tree connects the leaves of
+//! each variable, and then every spanning tree with the most shared variables does: it is the same test as GYO
+//! reduction, and gives a tree for any root.
+
+use std::collections::BTreeMap;
+
+use crate::aggjoin::query::{Equality, InputRef, JoinKind, Query};
+
+pub struct Variable {
+    pub members: Vec<InputRef>,
+    /// One plain `=` rules NULL out for all members.
+    null_safe: bool,
+}
+
+pub struct Graph<'a> {
+    query: &'a Query,
+    pub variables: Vec<Variable>,
+    /// How many variables each pair of leaves has in common.
+    shared: Vec<Vec<u32>>,
+}
+
+pub struct Edge {
+    pub child: usize,
+    pub kind: JoinKind,
+    /// With the parent on the left.
+    pub keys: Vec<Equality>,
+    pub guard: Option<usize>,
+}
+
+/// A group column, as one leaf supplies it.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Group {
+    pub input: InputRef,
+    pub nullable: bool,
+}
+
+pub struct Tree {
+    /// By leaf, the edges to its children.
+    pub edges: Vec<Vec<Edge>>,
+    /// Children before their parents.
+    pub order: Vec<usize>,
+    /// One for each group of the query; equal groups are identical.
+    pub groups: Vec<Group>,
+}
+
+/// Where leaves that share a variable hang.
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    /// Side by side, so that each costs one look-up a row.
+    Star,
+    /// One below the other, the smallest lowest, so that its keys thin out all the others.
+    Chain,
+}
+
+impl<'a> Graph<'a> {
+    pub fn new(query: &'a Query, equalities: &[Equality]) -> Self {
+        let mut variables: Vec<Variable> = Vec::new();
+        for equality in equalities {
+            let mut united = Variable { members: vec![equality.left, equality.right], null_safe: equality.null_safe };
+            let touches = |other: &mut Variable| other.members.iter().any(|m| [equality.left, equality.right].contains(m));
+            for other in variables.extract_if(.., touches) {
+                united.members.extend(other.members);
+                united.null_safe &= other.null_safe;
+            }
+            united.members.sort();
+            united.members.dedup();
+            variables.push(united);
+        }
+        let mut shared = vec![vec![0; query.leaves.len()]; query.leaves.len()];
+        for leaves in variables.iter().map(Variable::leaves) {
+            for &a in &leaves {
+                leaves.iter().for_each(|&b| shared[a][b] += 1);
+            }
+        }
+        Self { query, variables, shared }
+    }
+
+    pub fn is_acyclic(&self) -> bool {
+        let first_of_block: BTreeMap<_, _> = self.query.leaves.iter().enumerate().map(|(leaf, l)| (l.block, leaf)).collect();
+        let links = first_of_block.values().flat_map(|&leaf| self.span(leaf, Style::Star));
+        let connected: usize = links.map(|(parent, child)| self.shared[parent][child] as usize).sum();
+        connected == self.variables.iter().map(|variable| variable.leaves().len() - 1).sum()
+    }
+
+    /// The trees with this root that are worth costing.
+    pub fn trees(&self, root: usize) -> Vec<Tree> {
+        let chains = self.variables.iter().any(|variable| variable.leaves().len() > 2);
+        let styles = [Style::Star, Style::Chain];
+        styles[..1 + usize::from(chains)].iter().map(|&style| self.tree(root, style)).collect()
+    }
+
+    /// Prim's algorithm over the root's block: (parent, child), each parent before its children.
+    fn span(&self, root: usize, style: Style) -> Vec<(usize, usize)> {
+        let leaves = &self.query.leaves;
+        let mut outside: Vec<(usize, usize)> =
+            (0..leaves.len()).filter(|&leaf| leaf != root && leaves[leaf].block == leaves[root].block).map(|leaf| (root, leaf)).collect();
+        outside.sort_by(|a, b| leaves[a.1].rows.total_cmp(&leaves[b.1].rows));
+        let mut links = Vec::new();
+        while let Some(next) = (0..outside.len()).max_by_key(|&index| self.shared[outside[index].0][outside[index].1]) {
+            let (parent, added) = outside.remove(next);
+            links.push((parent, added));
+            for (parent, leaf) in &mut outside {
+                let (old, new) = (self.shared[*parent][*leaf], self.shared[added][*leaf]);
+                if new > old || (new == old && new > 0 && style == Style::Chain) {
+                    *parent = added;
+                }
+            }
+        }
+        links
+    }
+
+    fn tree(&self, root: usize, style: Style) -> Tree {
+        let query = self.query;
+        let mut edges: Vec<Vec<Edge>> = query.leaves.iter().map(|_| Vec::new()).collect();
+        for top in query.outer_joins.iter().map(|join| join.child).chain([root]) {
+            for (parent, child) in self.span(top, style) {
+                edges[parent].push(Edge { child, kind: JoinKind::Inner, keys: self.keys(parent, child), guard: None });
+            }
+        }
+        for join in &query.outer_joins {
+            edges[join.parent].push(Edge { child: join.child, kind: join.kind, keys: join.keys.clone(), guard: join.guard });
+        }
+        // Depth first, so that few summaries are alive at once.
+        let (mut order, mut pending) = (Vec::new(), vec![root]);
+        while let Some(leaf) = pending.pop() {
+            order.push(leaf);
+            pending.extend(edges[leaf].iter().map(|edge| edge.child));
+        }
+        let groups = query.groups.iter().map(|&input| self.supplier(input, &order)).collect();
+        order.reverse();
+        Tree { edges, order, groups }
+    }
+
+    /// Every member that either leaf has of a common variable is compared with one of the other leaf.
+    fn keys(&self, parent: usize, child: usize) -> Vec<Equality> {
+        let mut keys = Vec::new();
+        for variable in &self.variables {
+            let of = |leaf| variable.members.iter().copied().filter(move |member| member.leaf == leaf);
+            if let (Some(left), Some(right)) = (of(parent).next(), of(child).next()) {
+                let pairs = of(parent).map(|left| (left, right)).chain(of(child).skip(1).map(|right| (left, right)));
+                keys.extend(pairs.map(|(left, right)| Equality { left, right, null_safe: variable.null_safe }));
+            }
+        }
+        keys
+    }
+
+    /// A group that is a join key comes from the leaf nearest the root that has it. Not so below a LEFT join, whose
+    /// row of NULLs obeys no equality.
+    fn supplier(&self, input: InputRef, top_down: &[usize]) -> Group {
+        let variable = self.variables.iter().find(|variable| variable.members.contains(&input));
+        match variable.filter(|_| self.query.leaves[input.leaf].block == 0) {
+            Some(variable) => {
+                let member = |&leaf: &usize| variable.members.iter().copied().find(|member| member.leaf == leaf);
+                let input = top_down.iter().find_map(member).expect("a variable has members");
+                Group { input, nullable: variable.null_safe && self.query.input(input).nullable }
+            }
+            None => Group { input, nullable: self.query.input(input).nullable },
+        }
+    }
+}
+
+impl Variable {
+    fn leaves(&self) -> Vec<usize> {
+        let mut leaves: Vec<usize> = self.members.iter().map(|member| member.leaf).collect();
+        leaves.dedup();
+        leaves
+    }
+}
+
+impl Tree {
+    /// The groups that this leaf supplies, each once.
+    pub fn own_groups(&self, leaf: usize) -> Vec<Group> {
+        let first = |&(index, group): &(usize, &Group)| group.input.leaf == leaf && !self.groups[..index].contains(group);
+        self.groups.iter().enumerate().filter(first).map(|(_, &group)| group).collect()
+    }
+
+    /// The edge from the leaf's parent.
+    pub fn edges_up(&self) -> Vec<Option<&Edge>> {
+        let mut up = vec![None; self.edges.len()];
+        self.edges.iter().flatten().for_each(|edge| up[edge.child] = Some(edge));
+        up
+    }
+}

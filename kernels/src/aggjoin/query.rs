@@ -1,0 +1,151 @@
+//! What the host found under an aggregate. The host computes every expression, so each is here only a column that a
+//! leaf delivers: an *input*.
+
+use crate::column::Kind;
+
+/// A join of more leaves runs natively.
+pub const MAX_LEAVES: usize = 256;
+
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    pub leaves: Vec<Leaf>,
+    /// The conditions of the inner joins, lowest join first.
+    pub equalities: Vec<Equality>,
+    pub outer_joins: Vec<OuterJoin>,
+    pub groups: Vec<InputRef>,
+    pub aggregates: Vec<Aggregate>,
+    /// The same joins as the host would run them, for the cost gate.
+    pub native_joins: Vec<NativeJoin>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Leaf {
+    pub inputs: Vec<Input>,
+    /// A boolean input; only rows where it is true take part.
+    pub filter: Option<usize>,
+    /// Leaves that inner joins connect share a block. The aggregate sits on block zero.
+    pub block: usize,
+    /// Estimated.
+    pub rows: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Input {
+    pub kind: Kind,
+    /// False is a promise.
+    pub nullable: bool,
+    /// Estimated distinct values before the leaf's filters, if anything is known.
+    pub distinct: Option<f64>,
+    /// Whether the values are thought to fill their range.
+    pub dense: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct InputRef {
+    pub leaf: usize,
+    pub input: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Equality {
+    pub left: InputRef,
+    pub right: InputRef,
+    /// `IS NOT DISTINCT FROM`.
+    pub null_safe: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JoinKind {
+    Inner,
+    Left,
+    Semi,
+    Anti,
+}
+
+/// Hangs the block of `child` under `parent`. A LEFT join's miss stands for one row in which every column of the
+/// leaves below is NULL, and which matches nothing.
+#[derive(Clone, Debug)]
+pub struct OuterJoin {
+    pub kind: JoinKind,
+    pub parent: usize,
+    pub child: usize,
+    /// With the parent on the left.
+    pub keys: Vec<Equality>,
+    /// A boolean input of the parent; where it is not true, the row has no partner.
+    pub guard: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct NativeJoin {
+    pub probe_rows: f64,
+    pub build_rows: f64,
+    pub output_rows: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Function {
+    Count,
+    /// Exact, as 128 bits. A product of several factors is promised to lie within 64 bits.
+    IntegerSum,
+    FloatSum,
+    Min,
+    Max,
+    /// The second factor of the row with the least first factor, NULL included.
+    ArgMin,
+    ArgMax,
+    BitAnd,
+    BitOr,
+    BitXor,
+    Spread(Spread),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spread {
+    VarSamp,
+    VarPop,
+    StddevSamp,
+    StddevPop,
+    StandardError,
+}
+
+/// A function of the joined rows that one of the `branches` accepts. Only counts and sums have other than one branch
+/// of one product.
+#[derive(Clone, Debug)]
+pub struct Aggregate {
+    pub function: Function,
+    /// No row is in two of them, as with the arms of a CASE.
+    pub branches: Vec<Branch>,
+}
+
+/// For the rows that meet all the conditions, the argument is the sum of the products.
+#[derive(Clone, Debug, Default)]
+pub struct Branch {
+    /// Among them, that no factor is NULL.
+    pub conditions: Vec<Condition>,
+    pub products: Vec<Product>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Product {
+    pub coefficient: i64,
+    pub factors: Vec<InputRef>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Condition {
+    NotNull(InputRef),
+    True(InputRef),
+}
+
+impl Condition {
+    pub fn input(self) -> InputRef {
+        let (Self::NotNull(input) | Self::True(input)) = self;
+        input
+    }
+}
+
+impl Query {
+    pub fn input(&self, at: InputRef) -> Input {
+        self.leaves[at.leaf].inputs[at.input]
+    }
+}

@@ -1,0 +1,297 @@
+//! One run of a plan: the phases that each leaf goes through.
+//!
+//! ```text
+//! Sinking -> Resuming (once for each spilled child) -> Preparing -> Merging -> Resident
+//!                                                               \-> Unmerged: a shard is merged when it is needed
+//! ```
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard};
+use std::{fmt, mem};
+
+use super::budget::{Budget, Host};
+use super::emit::Emitter;
+use super::merge::{Partial, Preparation, Strategy, merge_shard, merge_whole};
+use super::sink::{Lookup, Sink, null_entry};
+use super::spill::{Spill, partitions_of};
+use super::summary::{Entries, Shard, Summary};
+use super::{Context, Leaf};
+use crate::aggjoin::plan::Plan;
+use crate::aggjoin::query::JoinKind;
+use crate::column::Column;
+use crate::error::Result;
+use crate::keys::{KeyFormat, Shards};
+use crate::memory::SharedPool;
+
+/// The slots of the root's table that one thread emits at a time.
+const SLOTS_PER_PART: usize = 1 << 17;
+
+#[derive(Default)]
+enum Phase {
+    #[default]
+    Sinking,
+    Resuming { stage: usize, spills: Vec<Spill> },
+    Preparing { strategy: Strategy, partials: Vec<Mutex<Partial>> },
+    Merging { shards: Shards, partials: Vec<Partial>, merged: Vec<OnceLock<Shard>> },
+    Resident(Arc<Summary>),
+    Unmerged { shards: Shards, partials: Vec<Partial> },
+    /// Its parent has read it.
+    Consumed,
+}
+
+#[derive(Default)]
+struct LeafState {
+    phase: RwLock<Phase>,
+    /// The sinks that no thread is using.
+    idle: Mutex<Vec<Sink>>,
+    null_entry: OnceLock<Arc<Entries>>,
+    rows: AtomicUsize,
+    report: OnceLock<LeafReport>,
+}
+
+/// What a finished leaf did.
+#[derive(Clone, Copy, Debug)]
+pub struct LeafReport {
+    pub rows: usize,
+    /// For a table that is not merged yet, a key counts once for each thread and each flush that had it.
+    pub keys: usize,
+    pub merged: bool,
+    pub direct: bool,
+    pub shards: usize,
+    pub lists: bool,
+    pub spilled: bool,
+}
+
+impl fmt::Display for LeafReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (bound, table) = (if self.merged { "" } else { "up to " }, if self.direct { "direct" } else { "hashed" });
+        write!(f, "{} rows, {bound}{} keys, {table}", self.rows, self.keys)?;
+        if self.shards > 1 {
+            write!(f, ", {} shards", self.shards)?;
+        }
+        [(self.lists, ", lists"), (self.spilled, ", spilled")].iter().filter(|note| note.0).try_for_each(|note| f.write_str(note.1))
+    }
+}
+
+pub struct Execution {
+    context: Arc<Context>,
+    leaves: Vec<LeafState>,
+}
+
+/// A panic has failed the query by the time that anyone finds its lock poisoned.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Execution {
+    pub fn new(plan: Arc<Plan>, pool: SharedPool, host: Box<dyn Host>) -> Self {
+        let table_formats: Vec<_> = plan.nodes.iter().map(|node| KeyFormat::new(node.key_columns.clone())).collect();
+        let edge_formats = plan.nodes.iter().zip(&table_formats).map(|(node, format)| {
+            if node.carries_groups() { KeyFormat::new(node.key_columns[..node.edge_inputs.len()].to_vec()) } else { format.clone() }
+        });
+        let edge_formats = edge_formats.collect();
+        let leaves = plan.nodes.iter().map(|_| LeafState::default()).collect();
+        Self { context: Arc::new(Context { plan, pool, budget: Budget::new(host), table_formats, edge_formats }), leaves }
+    }
+
+    fn phase(&self, leaf: usize) -> RwLockReadGuard<'_, Phase> {
+        self.leaves[leaf].phase.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn replace_phase(&self, leaf: usize, phase: Phase) -> Phase {
+        mem::replace(&mut self.leaves[leaf].phase.write().unwrap_or_else(PoisonError::into_inner), phase)
+    }
+
+    fn summary(&self, leaf: usize) -> Option<Arc<Summary>> {
+        if let Phase::Resident(summary) = &*self.phase(leaf) { Some(summary.clone()) } else { None }
+    }
+
+    fn lookups(&self, leaf: usize) -> Vec<Lookup> {
+        let lookup = |child| Lookup { summary: self.summary(child), null_entry: self.leaves[child].null_entry.get().cloned() };
+        self.context.plan.nodes[leaf].probes.iter().map(|probe| lookup(probe.child)).collect()
+    }
+
+    /// The least and greatest value in one column of a finished leaf's key, if it is known and there are keys.
+    pub fn key_range(&self, leaf: usize, column: usize) -> Option<(i64, i64)> {
+        let word = self.context.edge_formats[leaf].words_of(column..column + 1).start;
+        Some(self.summary(leaf)?.bounds()?.0[word]).filter(|(low, high)| low <= high)
+    }
+
+    /// Whether a child that every row needs a partner in is empty, so that the leaf need not be read.
+    pub fn nothing_joins(&self, leaf: usize) -> bool {
+        let mut probes = self.context.plan.nodes[leaf].probes.iter();
+        probes.any(|probe| matches!(probe.kind, JoinKind::Inner | JoinKind::Semi) && self.report(probe.child).is_some_and(|child| child.keys == 0))
+    }
+
+    pub fn report(&self, leaf: usize) -> Option<LeafReport> {
+        self.leaves[leaf].report.get().copied()
+    }
+
+    pub fn sink(&self, leaf: usize) -> Result<Sink> {
+        Sink::new(self.context.clone(), leaf, self.lookups(leaf))
+    }
+
+    pub fn combine(&self, mut sink: Sink) {
+        let state = &self.leaves[sink.leaf];
+        state.rows.fetch_add(mem::take(&mut sink.rows), Relaxed);
+        lock(&state.idle).push(sink);
+    }
+
+    /// Takes the leaf's inputs as they are for a row of NULLs, before the first [`advance`](Self::advance).
+    pub fn set_null_row(&self, leaf: usize, inputs: &[Column]) -> Result<()> {
+        let entry = null_entry(self.context.leaf(leaf), &self.lookups(leaf), inputs)?;
+        assert!(self.leaves[leaf].null_entry.set(Arc::new(entry)).is_ok(), "a leaf has one row of NULLs");
+        Ok(())
+    }
+
+    /// Moves the leaf to its next phase, and returns how many steps that has: none once the leaf is finished.
+    pub fn advance(&self, leaf: usize) -> Result<usize> {
+        let next = match self.replace_phase(leaf, Phase::Sinking) {
+            Phase::Sinking => self.after_probes(leaf, 0)?,
+            Phase::Resuming { stage, spills } => {
+                drop(spills);
+                self.after_probes(leaf, stage + 1)?
+            }
+            Phase::Preparing { strategy, partials } => {
+                let unlock = |partial: Mutex<Partial>| partial.into_inner().unwrap_or_else(PoisonError::into_inner);
+                self.after_preparing(leaf, strategy, partials.into_iter().map(unlock).collect())?
+            }
+            Phase::Merging { shards, partials, merged } => {
+                let merged = merged.into_iter().map(|shard| shard.into_inner().expect("every step has run"));
+                self.keep(leaf, Summary::new(shards, merged), partials.iter().any(Partial::has_spilled))
+            }
+            finished => finished,
+        };
+        let steps = match &next {
+            Phase::Resuming { stage, .. } => self.unmerged_shards(self.context.plan.nodes[leaf].probes[*stage].child),
+            Phase::Preparing { partials, .. } => partials.len(),
+            Phase::Merging { merged, .. } => merged.len(),
+            _ => 0,
+        };
+        self.replace_phase(leaf, next);
+        Ok(steps)
+    }
+
+    /// The phase that follows when every row has passed the probes before `first`.
+    fn after_probes(&self, index: usize, first: usize) -> Result<Phase> {
+        let leaf = self.context.leaf(index);
+        let mut sinks = lock(&self.leaves[index].idle);
+        for stage in first..leaf.node.probes.len() {
+            let writers = sinks.iter_mut().filter_map(|sink| sink.output.deferred[stage].take());
+            let spills = writers.map(|writer| writer.finish()).collect::<Result<Vec<_>>>()?;
+            if !spills.is_empty() {
+                return Ok(Phase::Resuming { stage, spills });
+            }
+        }
+        let partials: Vec<Partial> = sinks.drain(..).map(|sink| sink.output.partial).collect();
+        for probe in &leaf.node.probes {
+            if let Phase::Resident(summary) = self.replace_phase(probe.child, Phase::Consumed) {
+                self.context.budget.free(summary.bytes());
+            }
+        }
+        let strategy = Strategy::choose(leaf, &partials, index == self.context.plan.root());
+        if strategy.preparation == Preparation::None {
+            return self.after_preparing(index, strategy, partials);
+        }
+        Ok(Phase::Preparing { strategy, partials: partials.into_iter().map(Mutex::new).collect() })
+    }
+
+    fn after_preparing(&self, index: usize, strategy: Strategy, partials: Vec<Partial>) -> Result<Phase> {
+        let (leaf, shards) = (self.context.leaf(index), strategy.shards);
+        if let Shards::Hashed { bits: 0 } = shards {
+            let shard = Shard::new(leaf, merge_whole(leaf, partials)?, &shards)?;
+            return Ok(self.keep(index, Summary::new(shards, [shard]), false));
+        }
+        if strategy.resident && index != self.context.plan.root() {
+            return Ok(Phase::Merging { merged: (0..shards.count()).map(|_| OnceLock::new()).collect(), shards, partials });
+        }
+        self.leaves[index].report.get_or_init(|| LeafReport {
+            rows: self.leaves[index].rows.load(Relaxed),
+            keys: partials.iter().map(Partial::entries).sum(),
+            merged: false,
+            direct: matches!(shards, Shards::Ranges { .. }),
+            shards: shards.count(),
+            lists: leaf.has_lists,
+            spilled: partials.iter().any(Partial::has_spilled),
+        });
+        Ok(Phase::Unmerged { shards, partials })
+    }
+
+    fn keep(&self, leaf: usize, summary: Summary, spilled: bool) -> Phase {
+        self.context.budget.hold(summary.bytes());
+        self.leaves[leaf].report.get_or_init(|| LeafReport {
+            rows: self.leaves[leaf].rows.load(Relaxed),
+            keys: summary.key_count(),
+            merged: true,
+            direct: summary.indexes[0].grid().is_some(),
+            shards: summary.indexes.len(),
+            lists: !summary.lists.is_empty(),
+            spilled,
+        });
+        Phase::Resident(Arc::new(summary))
+    }
+
+    fn unmerged_shards(&self, leaf: usize) -> usize {
+        let Phase::Unmerged { shards, .. } = &*self.phase(leaf) else { panic!("leaf {leaf} is not waiting to be merged") };
+        shards.count()
+    }
+
+    /// One shard of an unmerged leaf, as a summary of its own.
+    fn load(&self, leaf: usize, shard: usize) -> Result<Arc<Summary>> {
+        let Phase::Unmerged { shards, partials } = &*self.phase(leaf) else { panic!("leaf {leaf} is not waiting to be merged") };
+        Ok(Arc::new(Summary::new(Shards::ONE, [build_shard(self.context.leaf(leaf), partials, shards, shard)?])))
+    }
+
+    /// The steps of one phase may run at the same time.
+    pub fn step(&self, index: usize, step: usize) -> Result<()> {
+        let leaf = self.context.leaf(index);
+        match &*self.phase(index) {
+            Phase::Resuming { stage, spills } => self.resume(index, *stage, spills, step),
+            Phase::Preparing { strategy, partials } => strategy.prepare(leaf, &mut lock(&partials[step])),
+            Phase::Merging { shards, partials, merged } => {
+                assert!(merged[step].set(build_shard(leaf, partials, shards, step)?).is_ok(), "a step runs once");
+                Ok(())
+            }
+            _ => panic!("leaf {index} has no steps to run"),
+        }
+    }
+
+    /// Loads one shard of a spilled child, and takes up the rows that were put aside for it.
+    fn resume(&self, leaf: usize, stage: usize, spills: &[Spill], shard: usize) -> Result<()> {
+        let child = self.context.plan.nodes[leaf].probes[stage].child;
+        let partitions = partitions_of(shard, self.unmerged_shards(child).ilog2());
+        if spills.iter().all(|spill| spill.rows(partitions.clone()) == 0) {
+            return Ok(());
+        }
+        let idle = lock(&self.leaves[leaf].idle).pop();
+        let mut sink = idle.map_or_else(|| self.sink(leaf), Ok)?;
+        sink.lookups[stage].summary = Some(self.load(child, shard)?);
+        for spill in spills {
+            spill.read(partitions.clone(), |rows, columns| {
+                self.context.budget.host.poll()?;
+                sink.resume(stage, rows, columns)
+            })?;
+        }
+        sink.lookups[stage].summary = None;
+        self.combine(sink);
+        Ok(())
+    }
+
+    /// How many pieces the result comes in, once the root is finished.
+    pub fn parts(&self) -> usize {
+        let root = self.context.plan.root();
+        self.summary(root).map_or_else(|| self.unmerged_shards(root), |groups| groups.indexes[0].slots().div_ceil(SLOTS_PER_PART))
+    }
+
+    pub fn emitter(&self, part: usize) -> Result<Emitter> {
+        let (plan, root) = (self.context.plan.clone(), self.context.plan.root());
+        Ok(match self.summary(root) {
+            Some(groups) => Emitter::new(plan, groups, part * SLOTS_PER_PART..(part + 1) * SLOTS_PER_PART),
+            None => Emitter::new(plan, self.load(root, part)?, 0..usize::MAX),
+        })
+    }
+}
+
+fn build_shard(leaf: Leaf, partials: &[Partial], shards: &Shards, index: usize) -> Result<Shard> {
+    Shard::new(leaf, merge_shard(leaf, partials, shards, index)?, shards)
+}

@@ -1,0 +1,224 @@
+//! From the tables that the threads filled, and what they spilled, to shards that hold each key once.
+
+use std::borrow::Cow;
+
+use super::Leaf;
+use super::accumulate::add_rows;
+use super::spill::{PARTITION_BITS, Spill, partition_of, partitions_of};
+use crate::column::{Words, gather, select};
+use crate::error::Result;
+use crate::keys::{Bounds, KeyTable, Keys, Shards};
+use crate::memory::Buffer;
+
+/// Up to this many entries, one thread merges them in about a millisecond.
+const SERIAL_ENTRIES: usize = 1 << 17;
+/// Lists are sharded by way of a spill, which pays off later.
+const SERIAL_LIST_ENTRIES: usize = 1 << 19;
+/// A shard is built within the last-level cache, and is large enough for huge pages.
+const SHARD_BYTES: usize = 4 << 20;
+/// More entries than one flush writes to one partition, which is as many as arrive in hash order.
+const LONGEST_RUN: usize = 1 << 15;
+/// A hashed table is between a quarter and a half full.
+const SLOTS_PER_KEY: usize = 3;
+
+/// One thread's share of a leaf's entries: a table, and what the table held each time that it was full.
+pub struct Partial {
+    pub table: KeyTable,
+    spill: Option<Spill>,
+}
+
+impl Leaf<'_> {
+    pub fn new_table(self) -> Result<KeyTable> {
+        let expected_rows = self.node.expected_rows / self.context.budget.host.threads();
+        KeyTable::new(&self.context.pool, self.table_format, self.node.state_words, expected_rows)
+    }
+
+    /// Of a table's keys, the part towards the parent.
+    pub fn edge_keys<'a>(self, keys: &'a Keys) -> Keys<'a> {
+        let words = &keys.words[self.table_format.words_of(0..self.node.edge_inputs.len())];
+        self.edge_format.complete(keys.rows, words.iter().map(|words| Cow::Borrowed(&**words)).collect())
+    }
+
+    /// Adds entries, given as their states and keys, to a table that can take them all.
+    fn add_entries(self, table: &mut KeyTable, states: &[Words], keys: &Keys) -> Result<()> {
+        self.context.budget.host.poll()?;
+        let of_step = |offset: usize, words: usize| states[offset..][..words].iter().map(|words| Cow::Borrowed(&**words)).collect();
+        add_rows(self, table, usize::MAX, keys, Some(&states[0]), |step| of_step(step.offset, step.op.words())).map(drop)
+    }
+
+    fn states_at(self, table: &KeyTable, slots: &[u32]) -> Vec<Words<'static>> {
+        (0..self.node.state_words).map(|word| table.words_at(slots, word).into()).collect()
+    }
+
+    fn entry_bytes(self) -> usize {
+        8 * (self.node.state_words + self.table_format.words())
+    }
+}
+
+impl Partial {
+    pub fn new(leaf: Leaf) -> Result<Self> {
+        Ok(Self { table: leaf.new_table()?, spill: None })
+    }
+
+    pub fn has_spilled(&self) -> bool {
+        self.spill.is_some()
+    }
+
+    pub fn entries(&self) -> usize {
+        self.table.key_count() + self.spill.as_ref().map_or(0, |spill| spill.rows(partitions_of(0, 0)))
+    }
+
+    /// Moves the table's entries to the spill. Lists are partitioned by their key towards the parent.
+    pub fn flush(&mut self, leaf: Leaf) -> Result<()> {
+        let (pool, state_words) = (&leaf.context.pool, leaf.node.state_words);
+        let table = std::mem::replace(&mut self.table, leaf.new_table()?);
+        let mut partitions = Buffer::with_capacity(pool, table.key_count())?;
+        for slots in table.scan(0..table.slots()) {
+            let keys = table.keys_at(&slots);
+            let hashes =
+                if leaf.has_lists { leaf.edge_format.hashes(&leaf.edge_keys(&keys)).into_owned().into() } else { leaf.table_format.hashes(&keys) };
+            partitions.grow(slots.len())?.iter_mut().zip(&*hashes).for_each(|(into, &hash)| *into = partition_of(hash));
+        }
+        let spill = self.spill.get_or_insert_with(|| {
+            let key_texts = leaf.table_format.texts().iter().map(|word| state_words + word);
+            Spill::new(pool, state_words + leaf.table_format.words(), leaf.node.state_texts().into_iter().chain(key_texts).collect())
+        });
+        spill.write(table.scan(0..table.slots()).flatten(), &partitions, |slots| {
+            leaf.context.budget.host.poll()?;
+            Ok(leaf.states_at(&table, slots).into_iter().chain(table.keys_at(slots).words).collect())
+        })
+    }
+}
+
+/// What must happen to each thread's table before shards can be cut from it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Preparation {
+    None,
+    Hash,
+    Flush,
+}
+
+#[derive(Clone)]
+pub struct Strategy {
+    pub shards: Shards,
+    pub preparation: Preparation,
+    /// All the shards fit in memory at once.
+    pub resident: bool,
+}
+
+impl Strategy {
+    /// The root's shards are `transient`: each is emitted and dropped.
+    pub fn choose(leaf: Leaf, partials: &[Partial], transient: bool) -> Self {
+        let budget = &leaf.context.budget;
+        let tables = || partials.iter().map(|partial| &partial.table).filter(|table| table.key_count() > 0);
+        let spills = || partials.iter().filter_map(|partial| partial.spill.as_ref());
+        let entries: usize = partials.iter().map(Partial::entries).sum();
+        let table_bytes: usize = tables().map(KeyTable::bytes).sum();
+        let text_bytes = spills().map(Spill::text_bytes).sum::<usize>() + tables().map(KeyTable::text_bytes).sum::<usize>();
+        let hashed_bytes = entries * leaf.entry_bytes() * (SLOTS_PER_KEY + usize::from(leaf.has_lists)) + text_bytes;
+        let ranges = Self::common_bounds(tables().collect()).filter(|_| spills().next().is_none() && !leaf.has_lists);
+        let merged_bytes = ranges.as_ref().map_or(hashed_bytes, |bounds| bounds.volume() * 8 * leaf.node.state_words + text_bytes);
+        let strategy = |shards, preparation, resident| Self { shards, preparation, resident };
+
+        let small = entries <= if leaf.has_lists { SERIAL_LIST_ENTRIES } else { SERIAL_ENTRIES };
+        let alone = tables().count() == 1 && !leaf.has_lists;
+        let fits = |bytes| entries == 0 || leaf.table_format.words() == 0 || budget.can_keep(bytes);
+        if spills().next().is_none() && (small || alone) && fits(table_bytes + if alone { 0 } else { merged_bytes }) {
+            return strategy(Shards::ONE, Preparation::None, true);
+        }
+        let shard_bits = |bytes: usize, each: usize| {
+            bytes.div_ceil(each.max(1)).max(2 * budget.host.threads()).next_power_of_two().ilog2().min(PARTITION_BITS)
+        };
+        let bits = shard_bits(merged_bytes, SHARD_BYTES);
+        if !leaf.has_lists && fits(table_bytes + if transient { 0 } else { merged_bytes }) {
+            return match ranges {
+                Some(bounds) => {
+                    let extent = bounds.0[0].1.abs_diff(bounds.0[0].0) + 1;
+                    let bits = extent.next_power_of_two().ilog2().saturating_sub(bits);
+                    strategy(Shards::Ranges { bounds, bits }, Preparation::None, true)
+                }
+                None => strategy(Shards::Hashed { bits }, Preparation::Hash, true),
+            };
+        }
+        let bits = if budget.host.forces_spilling() { 2 } else { shard_bits(hashed_bytes, budget.table_limit(SHARD_BYTES)) };
+        strategy(Shards::Hashed { bits }, Preparation::Flush, !transient && fits(hashed_bytes))
+    }
+
+    /// The bounds of all the tables, if they are direct and one grid for all would not be much emptier.
+    fn common_bounds(tables: Vec<&KeyTable>) -> Option<Bounds> {
+        let mut bounds = tables.first()?.bounds()?.clone();
+        let mut slots = 0;
+        for table in tables {
+            slots += table.grid()?.slots();
+            bounds.unite(table.bounds()?);
+        }
+        (!bounds.0.is_empty() && bounds.volume() <= (2 * slots).min(1 << 31)).then_some(bounds)
+    }
+
+    pub fn prepare(&self, leaf: Leaf, partial: &mut Partial) -> Result<()> {
+        match self.preparation {
+            Preparation::None => Ok(()),
+            Preparation::Hash => partial.table.make_hashed(),
+            Preparation::Flush => partial.flush(leaf),
+        }
+    }
+}
+
+/// Merges tables that spilled nothing into the largest of them.
+pub fn merge_whole(leaf: Leaf, mut partials: Vec<Partial>) -> Result<KeyTable> {
+    partials.sort_by_key(|partial| partial.table.key_count());
+    let mut merged = partials.pop().map_or_else(|| leaf.new_table(), |partial| Ok(partial.table))?;
+    for Partial { table, .. } in partials {
+        let mut remaining = table.key_count();
+        for slots in table.scan(0..table.slots()) {
+            merged.reserve(remaining)?;
+            leaf.add_entries(&mut merged, &leaf.states_at(&table, &slots), &table.keys_at(&slots))?;
+            remaining -= slots.len();
+        }
+    }
+    Ok(merged)
+}
+
+pub fn merge_shard(leaf: Leaf, partials: &[Partial], shards: &Shards, index: usize) -> Result<KeyTable> {
+    let (pool, state_words) = (&leaf.context.pool, leaf.node.state_words);
+    let mut merged = if leaf.has_lists {
+        KeyTable::hashed_shard(pool, leaf.table_format, state_words, 0)?
+    } else if partials.iter().any(Partial::has_spilled) {
+        // Partitions come one after the other, so each must spread over the whole table.
+        KeyTable::hashed_shard(pool, leaf.table_format, state_words, PARTITION_BITS)?
+    } else {
+        shards.table(index, pool, leaf.table_format, state_words)?
+    };
+    for Partial { table, spill } in partials {
+        if table.key_count() > 0 {
+            merged.reserve(table.key_count() / shards.count())?;
+            for slots in table.slots_of(shards, index).into_iter().flat_map(|range| table.scan(range)) {
+                let (slots, keys) = within_shard(leaf, table, slots, shards, index);
+                leaf.add_entries(&mut merged, &leaf.states_at(table, &slots), &keys)?;
+            }
+        }
+        if let (Some(spill), &Shards::Hashed { bits }) = (spill, shards) {
+            let partitions = partitions_of(index, bits);
+            let rows = spill.rows(partitions.clone());
+            merged.reserve(if leaf.has_lists { rows } else { rows.min(LONGEST_RUN) })?;
+            spill.read(partitions, |rows, mut states| {
+                let keys = Keys { rows, words: states.split_off(state_words) };
+                leaf.add_entries(&mut merged, &states, &keys)
+            })?;
+        }
+    }
+    Ok(merged)
+}
+
+/// Leaves out the keys of other shards that collisions have pushed among those at `slots`.
+fn within_shard<'a>(leaf: Leaf, table: &'a KeyTable, slots: Vec<u32>, shards: &Shards, index: usize) -> (Vec<u32>, Keys<'a>) {
+    let keys = table.keys_at(&slots);
+    if let &Shards::Hashed { bits } = shards {
+        let hashes = leaf.table_format.hashes(&keys);
+        let ours = select(0..keys.rows, |row| Shards::of_hash(hashes[row], bits) == index);
+        if ours.len() < keys.rows {
+            return (gather(&slots, &ours), keys.select(&ours));
+        }
+    }
+    (slots, keys)
+}

@@ -1,0 +1,147 @@
+//! What a leaf hands to its parent.
+//!
+//! ```text
+//! plain    index: key -> | weight | states |
+//! lists    index: key -> | length | start |      entries, by column: | weight | states | carried groups |
+//! ```
+
+use super::Leaf;
+use crate::column::{Words, gather};
+use crate::error::Result;
+use crate::keys::{Bounds, KeyTable, Keys, Shards};
+use crate::memory::Buffer;
+use crate::text::Arena;
+
+/// The words of a list index's rows.
+pub const LIST_LENGTH: usize = 0;
+pub const LIST_START: usize = 1;
+
+/// States and then carried groups, a column for each word.
+pub struct Entries {
+    pub columns: Vec<Buffer<u64>>,
+    arena: Arena,
+}
+
+pub struct Shard {
+    index: KeyTable,
+    entries: Option<Entries>,
+}
+
+pub struct Summary {
+    shards: Shards,
+    pub indexes: Vec<KeyTable>,
+    /// For each index, if the leaf carries groups.
+    pub lists: Vec<Entries>,
+}
+
+/// Where each key of a batch lies in a summary.
+pub struct Hits {
+    /// `None` if there is only one.
+    pub shards: Option<Vec<u32>>,
+    pub slots: Vec<u32>,
+}
+
+impl Entries {
+    /// Copies the table's entries. `place` says where each batch of them goes.
+    pub fn new(leaf: Leaf, table: KeyTable, mut place: impl FnMut(&Keys) -> Result<Vec<usize>>) -> Result<Self> {
+        let node = leaf.node;
+        let carried = leaf.table_format.words_of(node.edge_inputs.len()..node.key_columns.len());
+        let column = |_| Buffer::zeroed(&leaf.context.pool, table.key_count());
+        let mut columns = (0..node.state_words + carried.len()).map(column).collect::<Result<Vec<_>>>()?;
+        for slots in table.scan(0..table.slots()) {
+            let keys = table.keys_at(&slots);
+            let positions = place(&keys)?;
+            let states = (0..node.state_words).map(|word| Words::from(table.words_at(&slots, word)));
+            for (column, words) in columns.iter_mut().zip(states.chain(keys.words[carried.clone()].iter().cloned())) {
+                let column = &mut **column;
+                positions.iter().zip(&*words).for_each(|(&position, &word)| column[position] = word);
+            }
+        }
+        Ok(Self { columns, arena: table.into_arena() })
+    }
+
+    fn bytes(&self) -> usize {
+        self.columns.iter().map(Buffer::bytes).sum::<usize>() + self.arena.bytes()
+    }
+}
+
+impl Shard {
+    /// From the merged table of one of `shards`.
+    pub fn new(leaf: Leaf, table: KeyTable, shards: &Shards) -> Result<Self> {
+        if !leaf.has_lists {
+            return Ok(Self { index: table, entries: None });
+        }
+        let (pool, host) = (&leaf.context.pool, &leaf.context.budget.host);
+        let mut index = match shards {
+            Shards::Hashed { bits: 0 } => KeyTable::new(pool, leaf.edge_format, 2, table.key_count())?,
+            _ => shards.table(0, pool, leaf.edge_format, 2)?,
+        };
+        for slots in table.scan(0..table.slots()) {
+            host.poll()?;
+            index.upsert(&leaf.edge_keys(&table.keys_at(&slots)), None)?;
+        }
+        // Each start begins at the list's end, and moves back as entries are placed.
+        let (stride, mut end) = (index.stride(), 0);
+        for row in index.rows_mut().0.chunks_exact_mut(stride).filter(|row| row[LIST_LENGTH] != 0) {
+            end += row[LIST_LENGTH];
+            row[LIST_START] = end;
+        }
+        let entries = Entries::new(leaf, table, |keys| {
+            host.poll()?;
+            let slots = index.find(&leaf.edge_keys(keys));
+            let rows = index.rows_mut().0;
+            // Backwards, so that a list keeps the order in which a direct table had its groups.
+            let mut positions = vec![0; slots.len()];
+            for (position, &slot) in positions.iter_mut().zip(&slots).rev() {
+                let start = &mut rows[slot as usize * stride + LIST_START];
+                *start -= 1;
+                *position = *start as usize;
+            }
+            Ok(positions)
+        })?;
+        Ok(Self { index, entries: Some(entries) })
+    }
+}
+
+impl Summary {
+    pub fn new(shards: Shards, parts: impl IntoIterator<Item = Shard>) -> Self {
+        let (indexes, lists): (Vec<_>, Vec<_>) = parts.into_iter().map(|shard| (shard.index, shard.entries)).unzip();
+        Self { shards, indexes, lists: lists.into_iter().flatten().collect() }
+    }
+
+    pub fn key_count(&self) -> usize {
+        self.indexes.iter().map(KeyTable::key_count).sum()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.indexes.iter().map(KeyTable::bytes).chain(self.lists.iter().map(Entries::bytes)).sum()
+    }
+
+    pub fn bounds(&self) -> Option<Bounds> {
+        let mut bounds = self.indexes[0].bounds()?.clone();
+        self.indexes.iter().filter_map(KeyTable::bounds).for_each(|more| bounds.unite(more));
+        Some(bounds)
+    }
+
+    pub fn find(&self, keys: &Keys) -> Hits {
+        if let [index] = &self.indexes[..] {
+            return Hits { shards: None, slots: index.find(keys) };
+        }
+        let (shards, slots) = self.shards.find(&self.indexes, keys);
+        Hits { shards: Some(shards), slots }
+    }
+
+    /// One word of the index rows; zero where the key is absent.
+    pub fn index_words(&self, hits: &Hits, word: usize) -> Vec<u64> {
+        let Some(shards) = &hits.shards else { return self.indexes[0].words_at(&hits.slots, word) };
+        let stride = self.indexes[0].stride();
+        let rows: Vec<&[u64]> = self.indexes.iter().map(|index| &index.rows()[word..]).collect();
+        shards.iter().zip(&hits.slots).map(|(&shard, &slot)| rows[shard as usize][slot as usize * stride]).collect()
+    }
+}
+
+impl Hits {
+    pub fn select(&self, rows: &[u32]) -> Self {
+        Self { shards: self.shards.as_ref().map(|shards| gather(shards, rows)), slots: gather(&self.slots, rows) }
+    }
+}
