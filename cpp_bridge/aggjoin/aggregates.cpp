@@ -11,22 +11,36 @@ namespace merganser {
 namespace {
 
 const case_insensitive_map_t<QueryFunction> &Functions() {
-	static const case_insensitive_map_t<QueryFunction> functions {
-	    {"count_star", QueryFunction::Count},     {"count", QueryFunction::Count},
-	    {"sum", QueryFunction::IntegerSum},       {"sum_no_overflow", QueryFunction::IntegerSum},
-	    {"count_if", QueryFunction::IntegerSum},  {"countif", QueryFunction::IntegerSum},
-	    {"avg", QueryFunction::IntegerSum},       {"mean", QueryFunction::IntegerSum},
-	    {"min", QueryFunction::Min},              {"max", QueryFunction::Max},
-	    {"bool_and", QueryFunction::Min},         {"bool_or", QueryFunction::Max},
-	    {"arg_min", QueryFunction::ArgMin},       {"argmin", QueryFunction::ArgMin},
-	    {"min_by", QueryFunction::ArgMin},        {"arg_min_null", QueryFunction::ArgMin},
-	    {"arg_max", QueryFunction::ArgMax},       {"argmax", QueryFunction::ArgMax},
-	    {"max_by", QueryFunction::ArgMax},        {"arg_max_null", QueryFunction::ArgMax},
-	    {"bit_and", QueryFunction::BitAnd},       {"bit_or", QueryFunction::BitOr},
-	    {"bit_xor", QueryFunction::BitXor},       {"var_samp", QueryFunction::VarSamp},
-	    {"variance", QueryFunction::VarSamp},     {"var_pop", QueryFunction::VarPop},
-	    {"stddev_samp", QueryFunction::StddevSamp}, {"stddev", QueryFunction::StddevSamp},
-	    {"stddev_pop", QueryFunction::StddevPop}, {"sem", QueryFunction::StandardError}};
+	static const case_insensitive_map_t<QueryFunction> functions {{"count_star", QueryFunction::Count},
+	                                                              {"count", QueryFunction::Count},
+	                                                              {"sum", QueryFunction::IntegerSum},
+	                                                              {"sum_no_overflow", QueryFunction::IntegerSum},
+	                                                              {"count_if", QueryFunction::IntegerSum},
+	                                                              {"countif", QueryFunction::IntegerSum},
+	                                                              {"avg", QueryFunction::IntegerSum},
+	                                                              {"mean", QueryFunction::IntegerSum},
+	                                                              {"min", QueryFunction::Min},
+	                                                              {"max", QueryFunction::Max},
+	                                                              {"bool_and", QueryFunction::Min},
+	                                                              {"bool_or", QueryFunction::Max},
+	                                                              {"arg_min", QueryFunction::ArgMin},
+	                                                              {"argmin", QueryFunction::ArgMin},
+	                                                              {"min_by", QueryFunction::ArgMin},
+	                                                              {"arg_min_null", QueryFunction::ArgMin},
+	                                                              {"arg_max", QueryFunction::ArgMax},
+	                                                              {"argmax", QueryFunction::ArgMax},
+	                                                              {"max_by", QueryFunction::ArgMax},
+	                                                              {"arg_max_null", QueryFunction::ArgMax},
+	                                                              {"bit_and", QueryFunction::BitAnd},
+	                                                              {"bit_or", QueryFunction::BitOr},
+	                                                              {"bit_xor", QueryFunction::BitXor},
+	                                                              {"var_samp", QueryFunction::VarSamp},
+	                                                              {"variance", QueryFunction::VarSamp},
+	                                                              {"var_pop", QueryFunction::VarPop},
+	                                                              {"stddev_samp", QueryFunction::StddevSamp},
+	                                                              {"stddev", QueryFunction::StddevSamp},
+	                                                              {"stddev_pop", QueryFunction::StddevPop},
+	                                                              {"sem", QueryFunction::StandardError}};
 	return functions;
 }
 
@@ -87,7 +101,8 @@ std::optional<QueryFunction> Classify(const BoundAggregateExpression &aggregate)
 	return supported ? std::optional(function) : std::nullopt;
 }
 
-unique_ptr<Expression> AggregateTranslator::Emit(QueryFunction function, const Branches &branches, const LogicalType &type) {
+unique_ptr<Expression> AggregateTranslator::Emit(QueryFunction function, const Branches &branches,
+                                                 const LogicalType &type) {
 	QueryAggregate aggregate {function, {}};
 	std::copy(branches.begin(), branches.end(), std::back_inserter(aggregate.branches));
 	graph.query.aggregates.push_back(std::move(aggregate));
@@ -131,9 +146,11 @@ bool AggregateTranslator::AddGroup(const Expression &group) {
 		value = value.get()->Cast<BoundFunctionExpression>().GetChildrenMutable()[0];
 	}
 	const auto type = value.get()->GetReturnType();
-	const auto input = column->IsVolatile() || !SurvivesKernels(type) ? std::nullopt : splitter.OfOneLeaf(*value.get(), true);
+	const auto input =
+	    column->IsVolatile() || !SurvivesKernels(type) ? std::nullopt : splitter.OfOneLeaf(*value.get(), true);
 	if (!input) {
-		refusal = "the group " + column->ToString() + " is volatile, has several leaves, or is of a type that is not supported";
+		refusal = "the group " + column->ToString() +
+		          " is volatile, has several leaves, or is of a type that is not supported";
 		return false;
 	}
 	const auto index = graph.query.groups.size();
@@ -151,14 +168,16 @@ bool AggregateTranslator::AddAggregate(const BoundAggregateExpression &aggregate
 	const auto function = Classify(aggregate);
 	auto column = function ? Translate(aggregate, *function) : nullptr;
 	if (!column) {
-		refusal = aggregate.ToString() + (function ? " cannot be proved to split across the leaves" : " is not supported");
+		refusal =
+		    aggregate.ToString() + (function ? " cannot be proved to split across the leaves" : " is not supported");
 		return false;
 	}
 	layout.columns.push_back(std::move(column));
 	return true;
 }
 
-unique_ptr<Expression> AggregateTranslator::Translate(const BoundAggregateExpression &aggregate, QueryFunction function) {
+unique_ptr<Expression> AggregateTranslator::Translate(const BoundAggregateExpression &aggregate,
+                                                      QueryFunction function) {
 	auto &result = aggregate.GetReturnType();
 	QueryBranch filter;
 	if (aggregate.GetFilter()) {

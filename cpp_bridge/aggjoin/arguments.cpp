@@ -87,7 +87,8 @@ std::optional<Branches> ArgumentSplitter::Split(const Expression &argument) {
 	}
 	auto polynomial = Expand(argument);
 	// The kernels' exact sums count on 64 bits a row
-	if (!polynomial || (!argument.GetReturnType().IsFloating() && polynomial->magnitude >= SAFETY * std::ldexp(1.0, 63))) {
+	if (!polynomial ||
+	    (!argument.GetReturnType().IsFloating() && polynomial->magnitude >= SAFETY * std::ldexp(1.0, 63))) {
 		return std::nullopt;
 	}
 	return std::move(polynomial->branches);
@@ -155,8 +156,9 @@ std::optional<ArgumentSplitter::Polynomial> ArgumentSplitter::ExpandCase(const E
 		if (!add_arm(*check.then_expr, conditions)) {
 			return std::nullopt;
 		}
-		none_before.push_back(*OfOneLeaf(*BoundComparisonExpression::Create(
-		    ExpressionType::COMPARE_DISTINCT_FROM, check.when_expr->Copy(), make_uniq<BoundConstantExpression>(Value::BOOLEAN(true)))));
+		none_before.push_back(*OfOneLeaf(
+		    *BoundComparisonExpression::Create(ExpressionType::COMPARE_DISTINCT_FROM, check.when_expr->Copy(),
+		                                       make_uniq<BoundConstantExpression>(Value::BOOLEAN(true)))));
 	}
 	return add_arm(choice.Else(), none_before) ? std::optional(std::move(result)) : std::nullopt;
 }
@@ -202,7 +204,8 @@ std::optional<ArgumentSplitter::Polynomial> ArgumentSplitter::ExpandFunction(con
 				branches.push_back(std::move(*both));
 			}
 		}
-		result = {std::move(branches), multiply ? result->magnitude * right->magnitude : result->magnitude + right->magnitude};
+		result = {std::move(branches),
+		          multiply ? result->magnitude * right->magnitude : result->magnitude + right->magnitude};
 	}
 	// DuckDB raises an error for a row that overflows, and no row is ever computed here
 	return !exact || result->magnitude < SAFETY * MagnitudeLimit(type) ? result : std::nullopt;

@@ -12,7 +12,8 @@ namespace {
 
 template <class... ARGUMENTS>
 unique_ptr<Expression> Call(const char *name, LogicalType result, scalar_function_t body, ARGUMENTS... arguments) {
-	const ScalarFunction function(name, vector<LogicalType> {arguments->GetReturnType()...}, std::move(result), std::move(body));
+	const ScalarFunction function(name, vector<LogicalType> {arguments->GetReturnType()...}, std::move(result),
+	                              std::move(body));
 	vector<unique_ptr<Expression>> children;
 	(children.push_back(std::move(arguments)), ...);
 	BoundScalarFunction bound(function);
@@ -24,13 +25,14 @@ unique_ptr<Expression> Call(const char *name, LogicalType result, scalar_functio
 template <class SUM, class PRECISION>
 scalar_function_t Divide(double scale) {
 	return [scale](DataChunk &arguments, ExpressionState &, Vector &result) {
-		BinaryExecutor::Execute<SUM, int64_t, double>(arguments.data[0], arguments.data[1], result, [&](SUM sum, int64_t count) {
-			if constexpr (std::is_same_v<SUM, hugeint_t>) {
-				return static_cast<double>(Hugeint::Cast<PRECISION>(sum) / (static_cast<PRECISION>(count) * scale));
-			} else {
-				return sum / (static_cast<PRECISION>(count) * scale);
-			}
-		});
+		BinaryExecutor::Execute<SUM, int64_t, double>(
+		    arguments.data[0], arguments.data[1], result, [&](SUM sum, int64_t count) {
+			    if constexpr (std::is_same_v<SUM, hugeint_t>) {
+				    return static_cast<double>(Hugeint::Cast<PRECISION>(sum) / (static_cast<PRECISION>(count) * scale));
+			    } else {
+				    return sum / (static_cast<PRECISION>(count) * scale);
+			    }
+		    });
 	};
 }
 
@@ -38,7 +40,8 @@ void CheckDigits(DataChunk &arguments, ExpressionState &, Vector &result) {
 	const auto limit = Hugeint::POWERS_OF_TEN[Decimal::MAX_WIDTH_DECIMAL];
 	UnaryExecutor::Execute<hugeint_t, hugeint_t>(arguments.data[0], result, [&, least = -limit](hugeint_t sum) {
 		if (sum >= limit || sum <= least) {
-			throw OutOfRangeException("Overflow in SUM of DECIMAL: the result does not fit in DECIMAL(%d)", Decimal::MAX_WIDTH_DECIMAL);
+			throw OutOfRangeException("Overflow in SUM of DECIMAL: the result does not fit in DECIMAL(%d)",
+			                          Decimal::MAX_WIDTH_DECIMAL);
 		}
 		return sum;
 	});

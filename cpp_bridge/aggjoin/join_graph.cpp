@@ -50,7 +50,8 @@ unique_ptr<Expression> Conjunction(vector<unique_ptr<Expression>> conditions) {
 } // namespace
 
 LogicalOperator &BelowProjectionsAndFilters(LogicalOperator &op) {
-	const auto passes = op.type == LogicalOperatorType::LOGICAL_PROJECTION || op.type == LogicalOperatorType::LOGICAL_FILTER;
+	const auto passes =
+	    op.type == LogicalOperatorType::LOGICAL_PROJECTION || op.type == LogicalOperatorType::LOGICAL_FILTER;
 	return passes ? BelowProjectionsAndFilters(*op.children[0]) : op;
 }
 
@@ -111,7 +112,8 @@ InputRef JoinGraph::AddInput(idx_t leaf, const Expression &resolved, bool is_key
 }
 
 double JoinGraph::Rows(LogicalOperator &op) {
-	return static_cast<double>(op.has_estimated_cardinality ? op.estimated_cardinality : op.EstimateCardinality(context));
+	return static_cast<double>(op.has_estimated_cardinality ? op.estimated_cardinality
+	                                                        : op.EstimateCardinality(context));
 }
 
 void JoinGraph::Conflict(LogicalOperator &op, const string &reason) {
@@ -206,8 +208,9 @@ JoinGraph::Side JoinGraph::VisitJoin(LogicalOperator &join, Scope scope) {
 	const auto is_product = join.type == LogicalOperatorType::LOGICAL_CROSS_PRODUCT;
 	const auto type = is_product ? JoinType::INNER : join.Cast<LogicalComparisonJoin>().join_type;
 	const auto swapped = type == JoinType::RIGHT || type == JoinType::RIGHT_SEMI || type == JoinType::RIGHT_ANTI;
-	const auto right_scope =
-	    type == JoinType::INNER ? scope : Scope {blocks++, scope.null_extended || type == JoinType::LEFT || type == JoinType::RIGHT};
+	const auto right_scope = type == JoinType::INNER ? scope
+	                                                 : Scope {blocks++, scope.null_extended || type == JoinType::LEFT ||
+	                                                                        type == JoinType::RIGHT};
 	const auto left = Visit(join.children[swapped], scope);
 	const auto right = Visit(join.children[!swapped], right_scope);
 	if (!is_product && !conflict) {
@@ -217,7 +220,8 @@ JoinGraph::Side JoinGraph::VisitJoin(LogicalOperator &join, Scope scope) {
 	return {join, left.first_leaf, right.end_leaf, scope.block, left.anchor};
 }
 
-optional_idx JoinGraph::KeyLeaf(LogicalOperator &join, const Side &side, const Expression &key, bool may_be_null_extended) {
+optional_idx JoinGraph::KeyLeaf(LogicalOperator &join, const Side &side, const Expression &key,
+                                bool may_be_null_extended) {
 	const auto used = LeavesOf(key);
 	const auto leaf = used.empty() ? side.anchor : *used.begin();
 	if (key.IsVolatile() || !SupportsKey(key.GetReturnType())) {
@@ -238,7 +242,8 @@ void JoinGraph::AddConditions(LogicalComparisonJoin &join, const Side &left, con
 	for (auto &condition : join.conditions) {
 		if (!IsEquality(condition)) {
 			auto resolved = Resolve(*JoinCondition::CreateExpression(condition.Copy()));
-			if (!AddFilter(right, resolved->Copy()) && !(type == JoinType::INNER && AddFilter(left, resolved->Copy()))) {
+			if (!AddFilter(right, resolved->Copy()) &&
+			    !(type == JoinType::INNER && AddFilter(left, resolved->Copy()))) {
 				guards.push_back(std::move(resolved));
 			}
 			continue;
@@ -268,12 +273,15 @@ void JoinGraph::AddConditions(LogicalComparisonJoin &join, const Side &left, con
 	}
 
 	QueryOuterJoin outer;
-	outer.kind = is_left ? OuterKind::Left : type == JoinType::SEMI || type == JoinType::RIGHT_SEMI ? OuterKind::Semi : OuterKind::Anti;
+	outer.kind = is_left                                                  ? OuterKind::Left
+	             : type == JoinType::SEMI || type == JoinType::RIGHT_SEMI ? OuterKind::Semi
+	                                                                      : OuterKind::Anti;
 	outer.parent = keys.empty() ? left.anchor : keys[0].left.leaf;
 	outer.child = keys.empty() ? right.anchor : keys[0].right.leaf;
 	for (auto &key : keys) {
 		if (key.left.leaf != outer.parent || key.right.leaf != outer.child) {
-			return Conflict(join, key.left.leaf != outer.parent ? left : right, "an outer join's key has several leaves");
+			return Conflict(join, key.left.leaf != outer.parent ? left : right,
+			                "an outer join's key has several leaves");
 		}
 	}
 	if (!guards.empty()) {

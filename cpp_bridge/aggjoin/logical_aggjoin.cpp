@@ -23,7 +23,8 @@ LogicalAggJoin::LogicalAggJoin(ClientContext &context, LogicalOperator &aggregat
 	}
 	for (auto &leaf : order) {
 		for (auto &key : leaf.restrictions) {
-			if (auto scan = ScanRestriction::Find(*children[leaf.leaf], *inputs[leaf.leaf][key.input].expression, key.column)) {
+			if (auto scan =
+			        ScanRestriction::Find(*children[leaf.leaf], *inputs[leaf.leaf][key.input].expression, key.column)) {
 				restrictions[key.child].push_back(std::move(*scan));
 			}
 		}
@@ -47,12 +48,16 @@ void LogicalAggJoin::ResolveColumnBindings(ColumnBindingResolver &resolver, vect
 }
 
 PhysicalOperator &LogicalAggJoin::CreatePlan(ClientContext &, PhysicalPlanGenerator &generator) {
-	auto &aggjoin = generator.Make<PhysicalAggJoin>(layout.emitted, layout.faults, std::move(planner), description, estimated_cardinality)
+	auto &aggjoin = generator
+	                    .Make<PhysicalAggJoin>(layout.emitted, layout.faults, std::move(planner), description,
+	                                           estimated_cardinality)
 	                    .Cast<PhysicalAggJoin>();
 	vector<optional_ptr<PhysicalAggJoinLeaf>> sinks(children.size());
 	for (auto &leaf : order) {
 		auto &input = generator.CreatePlan(*children[leaf.leaf]);
-		auto &sink = generator.Make<PhysicalAggJoinLeaf>(aggjoin, leaf, input, std::move(inputs[leaf.leaf]), std::move(restrictions[leaf.leaf]))
+		auto &sink = generator
+		                 .Make<PhysicalAggJoinLeaf>(aggjoin, leaf, input, std::move(inputs[leaf.leaf]),
+		                                            std::move(restrictions[leaf.leaf]))
 		                 .Cast<PhysicalAggJoinLeaf>();
 		sinks[leaf.leaf] = sink;
 		aggjoin.leaves.push_back(sink);

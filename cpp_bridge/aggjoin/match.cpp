@@ -35,7 +35,8 @@ std::optional<Aggregation> ReadAggregation(LogicalOperator &op) {
 	}
 	auto &aggregate = op.Cast<LogicalAggregate>();
 	auto &sets = aggregate.grouping_sets;
-	if (sets.size() > 1 || !aggregate.grouping_functions.empty() || (!sets.empty() && sets[0].size() != aggregate.groups.size())) {
+	if (sets.size() > 1 || !aggregate.grouping_functions.empty() ||
+	    (!sets.empty() && sets[0].size() != aggregate.groups.size())) {
 		return std::nullopt;
 	}
 	for (auto &group : aggregate.groups) {
@@ -50,15 +51,16 @@ std::optional<Aggregation> ReadAggregation(LogicalOperator &op) {
 //! Parsing text fails for whole classes of rows that a join is there to leave out, and each failure is slow
 bool ParsesText(const Expression &expression) {
 	bool parses = false;
-	ExpressionIterator::VisitExpression<BoundFunctionExpression>(expression, [&](const BoundFunctionExpression &function) {
-		const auto is_cast = BoundCastExpression::IsCast(function);
-		parses |= is_cast ? !BoundCastExpression::IsTryCast(function) &&
-		                        BoundCastExpression::SourceType(function).id() == LogicalTypeId::VARCHAR
-		                  : function.Function().GetName() == "strptime";
-		for (auto &child : function.GetChildren()) {
-			parses |= ParsesText(*child);
-		}
-	});
+	ExpressionIterator::VisitExpression<BoundFunctionExpression>(
+	    expression, [&](const BoundFunctionExpression &function) {
+		    const auto is_cast = BoundCastExpression::IsCast(function);
+		    parses |= is_cast ? !BoundCastExpression::IsTryCast(function) &&
+		                            BoundCastExpression::SourceType(function).id() == LogicalTypeId::VARCHAR
+		                      : function.Function().GetName() == "strptime";
+		    for (auto &child : function.GetChildren()) {
+			    parses |= ParsesText(*child);
+		    }
+	    });
 	return parses;
 }
 
@@ -77,7 +79,8 @@ MatchResult Attempt(ClientContext &context, LogicalOperator &op, const Aggregati
 			return {nullptr, reason};
 		}
 		AggregateTranslator translator(graph, aggregation.groups.size());
-		if (!std::all_of(aggregation.groups.begin(), aggregation.groups.end(), [&](auto group) { return translator.AddGroup(group); }) ||
+		if (!std::all_of(aggregation.groups.begin(), aggregation.groups.end(),
+		                 [&](auto group) { return translator.AddGroup(group); }) ||
 		    !std::all_of(aggregation.aggregates.begin(), aggregation.aggregates.end(),
 		                 [&](auto aggregate) { return translator.AddAggregate(aggregate); })) {
 			return {nullptr, translator.refusal};
@@ -114,7 +117,8 @@ idx_t CountLeaves(LogicalOperator &op) {
 
 bool IsAggregation(const LogicalOperator &op) {
 	return op.type == LogicalOperatorType::LOGICAL_AGGREGATE_AND_GROUP_BY ||
-	       (op.type == LogicalOperatorType::LOGICAL_DISTINCT && op.Cast<LogicalDistinct>().distinct_type == DistinctType::DISTINCT);
+	       (op.type == LogicalOperatorType::LOGICAL_DISTINCT &&
+	        op.Cast<LogicalDistinct>().distinct_type == DistinctType::DISTINCT);
 }
 
 MatchResult MatchAggregation(ClientContext &context, LogicalOperator &op, MatchOptions options) {
@@ -133,7 +137,8 @@ MatchResult MatchAggregation(ClientContext &context, LogicalOperator &op, MatchO
 	}
 	const auto leaves = CountLeaves(top);
 	if (leaves > aggjoin_max_leaves()) {
-		return {nullptr, StringUtil::Format("the join has %d leaves, and the limit is %d", leaves, aggjoin_max_leaves())};
+		return {nullptr,
+		        StringUtil::Format("the join has %d leaves, and the limit is %d", leaves, aggjoin_max_leaves())};
 	}
 	auto whole = Attempt(context, op, *aggregation, options, {});
 	if (whole.match || leaves == 2) {

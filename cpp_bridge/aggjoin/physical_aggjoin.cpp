@@ -114,7 +114,8 @@ unique_ptr<LocalSourceState> PhysicalAggJoin::GetLocalSourceState(ExecutionConte
 	return make_uniq<AggJoinLocalSourceState>();
 }
 
-SourceResultType PhysicalAggJoin::GetDataInternal(ExecutionContext &, DataChunk &chunk, OperatorSourceInput &input) const {
+SourceResultType PhysicalAggJoin::GetDataInternal(ExecutionContext &, DataChunk &chunk,
+                                                  OperatorSourceInput &input) const {
 	auto &global = input.global_state.Cast<AggJoinGlobalSourceState>();
 	auto &emitter = input.local_state.Cast<AggJoinLocalSourceState>().emitter;
 	auto &execution = Execution();

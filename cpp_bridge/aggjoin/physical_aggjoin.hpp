@@ -7,8 +7,9 @@ namespace merganser {
 //! Runs its leaves' pipelines one after the other, and is then the source of the groups
 class PhysicalAggJoin final : public PhysicalOperator {
 public:
-	PhysicalAggJoin(PhysicalPlan &physical_plan, vector<LogicalType> types, vector<idx_t> faults, rust::Box<AggJoinPlanner> planner,
-	                InsertionOrderPreservingMap<string> description, idx_t estimated_cardinality);
+	PhysicalAggJoin(PhysicalPlan &physical_plan, vector<LogicalType> types, vector<idx_t> faults,
+	                rust::Box<AggJoinPlanner> planner, InsertionOrderPreservingMap<string> description,
+	                idx_t estimated_cardinality);
 
 	string GetName() const override {
 		return "AGGJOIN";
@@ -29,7 +30,8 @@ public:
 		return OrderPreservationType::NO_ORDER;
 	}
 	unique_ptr<GlobalSourceState> GetGlobalSourceState(ClientContext &context) const override;
-	unique_ptr<LocalSourceState> GetLocalSourceState(ExecutionContext &context, GlobalSourceState &gstate) const override;
+	unique_ptr<LocalSourceState> GetLocalSourceState(ExecutionContext &context,
+	                                                 GlobalSourceState &gstate) const override;
 	ProgressData GetProgress(ClientContext &context, GlobalSourceState &gstate) const override;
 
 	//! Once the first leaf's pipeline has started
@@ -40,7 +42,8 @@ public:
 	vector<reference<PhysicalAggJoinLeaf>> leaves;
 
 protected:
-	SourceResultType GetDataInternal(ExecutionContext &context, DataChunk &chunk, OperatorSourceInput &input) const override;
+	SourceResultType GetDataInternal(ExecutionContext &context, DataChunk &chunk,
+	                                 OperatorSourceInput &input) const override;
 
 private:
 	//! The columns that hold the number of a deferred error, or zero

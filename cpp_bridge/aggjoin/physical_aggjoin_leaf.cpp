@@ -11,7 +11,8 @@ namespace {
 
 class AggJoinLeafLocalSinkState final : public LocalSinkState {
 public:
-	AggJoinLeafLocalSinkState(ClientContext &context, AggJoinExecution &execution, idx_t leaf, const vector<LeafInput> &inputs)
+	AggJoinLeafLocalSinkState(ClientContext &context, AggJoinExecution &execution, idx_t leaf,
+	                          const vector<LeafInput> &inputs)
 	    : evaluator(context, inputs, execution.errors), sink(CallKernel([&] { return execution.run->sink(leaf); })),
 	      nothing_joins(execution.run->nothing_joins(leaf)) {
 	}
@@ -23,8 +24,9 @@ public:
 
 } // namespace
 
-PhysicalAggJoinLeaf::PhysicalAggJoinLeaf(PhysicalPlan &physical_plan, const PhysicalAggJoin &aggjoin, PlannedLeaf planned,
-                                         PhysicalOperator &input, vector<LeafInput> inputs, vector<ScanRestriction> restrictions)
+PhysicalAggJoinLeaf::PhysicalAggJoinLeaf(PhysicalPlan &physical_plan, const PhysicalAggJoin &aggjoin,
+                                         PlannedLeaf planned, PhysicalOperator &input, vector<LeafInput> inputs,
+                                         vector<ScanRestriction> restrictions)
     : PhysicalOperator(physical_plan, PhysicalOperatorType::EXTENSION, input.GetTypes(), input.estimated_cardinality),
       planned(std::move(planned)), aggjoin(aggjoin), inputs(std::move(inputs)), restrictions(std::move(restrictions)) {
 	children.push_back(input);
@@ -46,8 +48,8 @@ InsertionOrderPreservingMap<string> PhysicalAggJoinLeaf::ParamsToString() const 
 unique_ptr<GlobalSinkState> PhysicalAggJoinLeaf::GetGlobalSinkState(ClientContext &context) const {
 	auto state = make_uniq<AggJoinLeafGlobalSinkState>();
 	if (this == &aggjoin.leaves.front().get()) {
-		state->execution = make_uniq<AggJoinExecution>(
-		    CallKernel([&] { return aggjoin.planner->start(HostPool::Create(context), AggJoinHost::Create(context)); }));
+		state->execution = make_uniq<AggJoinExecution>(CallKernel(
+		    [&] { return aggjoin.planner->start(HostPool::Create(context), AggJoinHost::Create(context)); }));
 	}
 	return std::move(state);
 }
@@ -71,7 +73,8 @@ SinkCombineResultType PhysicalAggJoinLeaf::Combine(ExecutionContext &, OperatorS
 	return SinkCombineResultType::FINISHED;
 }
 
-SinkFinalizeType PhysicalAggJoinLeaf::Finalize(Pipeline &pipeline, Event &event, ClientContext &context, OperatorSinkFinalizeInput &) const {
+SinkFinalizeType PhysicalAggJoinLeaf::Finalize(Pipeline &pipeline, Event &event, ClientContext &context,
+                                               OperatorSinkFinalizeInput &) const {
 	if (planned.needs_null_row) {
 		auto &execution = aggjoin.Execution();
 		DataChunk nulls;

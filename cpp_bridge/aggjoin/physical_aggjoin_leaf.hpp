@@ -26,8 +26,8 @@ public:
 //! The sink of one leaf. Its first child is the leaf's subplan; the others are the leaves below it in the join tree.
 class PhysicalAggJoinLeaf final : public PhysicalOperator {
 public:
-	PhysicalAggJoinLeaf(PhysicalPlan &physical_plan, const PhysicalAggJoin &aggjoin, PlannedLeaf planned, PhysicalOperator &input,
-	                    vector<LeafInput> inputs, vector<ScanRestriction> restrictions);
+	PhysicalAggJoinLeaf(PhysicalPlan &physical_plan, const PhysicalAggJoin &aggjoin, PlannedLeaf planned,
+	                    PhysicalOperator &input, vector<LeafInput> inputs, vector<ScanRestriction> restrictions);
 
 	string GetName() const override {
 		return "AGGJOIN_LEAF";
@@ -44,7 +44,8 @@ public:
 	unique_ptr<LocalSinkState> GetLocalSinkState(ExecutionContext &context) const override;
 	SinkResultType Sink(ExecutionContext &context, DataChunk &chunk, OperatorSinkInput &input) const override;
 	SinkCombineResultType Combine(ExecutionContext &context, OperatorSinkCombineInput &input) const override;
-	SinkFinalizeType Finalize(Pipeline &pipeline, Event &event, ClientContext &context, OperatorSinkFinalizeInput &input) const override;
+	SinkFinalizeType Finalize(Pipeline &pipeline, Event &event, ClientContext &context,
+	                          OperatorSinkFinalizeInput &input) const override;
 	vector<const_reference<PhysicalOperator>> GetSources() const override {
 		return {*this};
 	}

@@ -33,7 +33,8 @@ string Mode(ClientContext &context) {
 
 template <class PREDICATE>
 bool Any(const LogicalOperator &op, PREDICATE predicate) {
-	return predicate(op) || std::any_of(op.children.begin(), op.children.end(), [&](auto &child) { return Any(*child, predicate); });
+	return predicate(op) ||
+	       std::any_of(op.children.begin(), op.children.end(), [&](auto &child) { return Any(*child, predicate); });
 }
 
 //! The recursive part of a CTE runs again and again, and DuckDB keeps some of its sinks from one round to the next
@@ -55,16 +56,20 @@ void HoldBackPushdown(ClientContext &context, LogicalOperator &op) {
 	const auto may_join = [](const LogicalOperator &below) {
 		return below.children.size() > 1 || below.type == LogicalOperatorType::LOGICAL_CTE_REF;
 	};
-	const auto supported = [](auto &expression) { return Classify(expression->template Cast<BoundAggregateExpression>()).has_value(); };
-	if (aggregate.groups.empty() || op.expressions.empty() || aggregate.grouping_sets.size() > 1 || !Any(op, may_join) ||
-	    !std::all_of(op.expressions.begin(), op.expressions.end(), supported)) {
+	const auto supported = [](auto &expression) {
+		return Classify(expression->template Cast<BoundAggregateExpression>()).has_value();
+	};
+	if (aggregate.groups.empty() || op.expressions.empty() || aggregate.grouping_sets.size() > 1 ||
+	    !Any(op, may_join) || !std::all_of(op.expressions.begin(), op.expressions.end(), supported)) {
 		return;
 	}
-	if (auto function = TryGetBuiltinAggregateFunction(context, "arg_min", {LogicalType::INTEGER, LogicalType::INTEGER})) {
+	if (auto function =
+	        TryGetBuiltinAggregateFunction(context, "arg_min", {LogicalType::INTEGER, LogicalType::INTEGER})) {
 		vector<unique_ptr<Expression>> arguments;
 		arguments.push_back(make_uniq<BoundConstantExpression>(Value::INTEGER(0)));
 		arguments.push_back(arguments[0]->Copy());
-		op.expressions.push_back(FunctionBinder(context).BindAggregateFunction(std::move(function), std::move(arguments)));
+		op.expressions.push_back(
+		    FunctionBinder(context).BindAggregateFunction(std::move(function), std::move(arguments)));
 	}
 }
 
@@ -79,9 +84,11 @@ void BeforeOptimizers(OptimizerExtensionInput &input, unique_ptr<LogicalOperator
 bool WritesInCTE(const LogicalOperator &op) {
 	const auto writes = [](const LogicalOperator &below) {
 		return below.type == LogicalOperatorType::LOGICAL_INSERT || below.type == LogicalOperatorType::LOGICAL_UPDATE ||
-		       below.type == LogicalOperatorType::LOGICAL_DELETE || below.type == LogicalOperatorType::LOGICAL_MERGE_INTO;
+		       below.type == LogicalOperatorType::LOGICAL_DELETE ||
+		       below.type == LogicalOperatorType::LOGICAL_MERGE_INTO;
 	};
-	return (op.type == LogicalOperatorType::LOGICAL_MATERIALIZED_CTE || op.type == LogicalOperatorType::LOGICAL_RECURSIVE_CTE) &&
+	return (op.type == LogicalOperatorType::LOGICAL_MATERIALIZED_CTE ||
+	        op.type == LogicalOperatorType::LOGICAL_RECURSIVE_CTE) &&
 	       Any(*op.children[0], writes);
 }
 
@@ -90,7 +97,9 @@ void InlineSharedJoins(Binder &binder, unique_ptr<LogicalOperator> &slot, MatchO
 	for (idx_t child = 0; child < FusableChildren(*slot); child++) {
 		InlineSharedJoins(binder, slot->children[child], options);
 	}
-	const auto recurses = [](const LogicalOperator &op) { return op.type == LogicalOperatorType::LOGICAL_RECURSIVE_CTE; };
+	const auto recurses = [](const LogicalOperator &op) {
+		return op.type == LogicalOperatorType::LOGICAL_RECURSIVE_CTE;
+	};
 	if (slot->type == LogicalOperatorType::LOGICAL_MATERIALIZED_CTE && !Any(*slot, recurses)) {
 		InlineSharedJoin(binder, slot, options);
 	}
@@ -119,8 +128,9 @@ void AfterOptimizers(OptimizerExtensionInput &input, unique_ptr<LogicalOperator>
 	if (mode == "off") {
 		return TracingPlans() ? Trace("AGGJOIN", "native: aggjoin_mode is 'off'") : void();
 	}
-	const MatchOptions options {mode == "force", !Any(*plan, WritesInCTE) &&
-	                                                 !input.optimizer.OptimizerDisabled(OptimizerType::STATISTICS_PROPAGATION)};
+	const MatchOptions options {mode == "force",
+	                            !Any(*plan, WritesInCTE) &&
+	                                !input.optimizer.OptimizerDisabled(OptimizerType::STATISTICS_PROPAGATION)};
 	if (options.trust_statistics) {
 		InlineSharedJoins(input.optimizer.binder, plan, options);
 	}
@@ -131,7 +141,8 @@ void AfterOptimizers(OptimizerExtensionInput &input, unique_ptr<LogicalOperator>
 
 void RegisterAggJoin(DBConfig &config) {
 	config.AddExtensionOption(MODE_SETTING,
-	                          "When aggregates over joins run as AGGJOIN: where it is thought faster ('auto'), wherever it can ('force'), or never ('off')",
+	                          "When aggregates over joins run as AGGJOIN: where it is thought faster ('auto'), "
+	                          "wherever it can ('force'), or never ('off')",
 	                          LogicalType::VARCHAR, Value("auto"), CheckMode);
 	OptimizerExtension passes;
 	passes.pre_optimize_function = BeforeOptimizers;

@@ -20,7 +20,8 @@ std::optional<Value> AsValue(int64_t stored, const LogicalType &type) {
 	if (type.id() == LogicalTypeId::DATE) {
 		return Value::DATE(date_t(NumericCast<int32_t>(stored)));
 	}
-	return type.id() == LogicalTypeId::TIMESTAMP ? Value::TIMESTAMP(timestamp_t(stored)) : Value::TIMESTAMPTZ(timestamp_tz_t(stored));
+	return type.id() == LogicalTypeId::TIMESTAMP ? Value::TIMESTAMP(timestamp_t(stored))
+	                                             : Value::TIMESTAMPTZ(timestamp_tz_t(stored));
 }
 
 bool IsSupported(const LogicalType &type) {
@@ -61,7 +62,8 @@ std::optional<ScanRestriction> ScanRestriction::Find(LogicalOperator &leaf, cons
 	}
 }
 
-void ScanRestriction::Push(const vector<ScanRestriction> &restrictions, const PhysicalOperator &owner, const AggJoinRun &run, idx_t leaf) {
+void ScanRestriction::Push(const vector<ScanRestriction> &restrictions, const PhysicalOperator &owner,
+                           const AggJoinRun &run, idx_t leaf) {
 	for (auto &scan : restrictions) {
 		scan.filters->ClearFilters(owner);
 	}
@@ -69,11 +71,13 @@ void ScanRestriction::Push(const vector<ScanRestriction> &restrictions, const Ph
 		const auto range = CallKernel([&] { return run.key_range(leaf, scan.key_column); });
 		const auto push = [&](ExpressionType comparison, int64_t bound) {
 			if (auto value = AsValue(bound, scan.type)) {
-				auto test = BoundComparisonExpression::Create(comparison, make_uniq<BoundReferenceExpression>(scan.type, 0ULL),
-				                                              make_uniq<BoundConstantExpression>(std::move(*value)));
+				auto test =
+				    BoundComparisonExpression::Create(comparison, make_uniq<BoundReferenceExpression>(scan.type, 0ULL),
+				                                      make_uniq<BoundConstantExpression>(std::move(*value)));
 				// Optional: for row groups only, since the probe drops a row as cheaply as the scan would
-				scan.filters->PushFilter(owner, scan.scan_column,
-				                         make_uniq<ExpressionFilter>(CreateOptionalFilterExpression(std::move(test), scan.type)));
+				scan.filters->PushFilter(
+				    owner, scan.scan_column,
+				    make_uniq<ExpressionFilter>(CreateOptionalFilterExpression(std::move(test), scan.type)));
 			}
 		};
 		if (range.known) {

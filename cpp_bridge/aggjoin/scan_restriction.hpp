@@ -15,7 +15,8 @@ struct ScanRestriction {
 	static std::optional<ScanRestriction> Find(LogicalOperator &leaf, const Expression &key, idx_t key_column);
 
 	//! Replaces what `owner` pushed in an earlier execution
-	static void Push(const vector<ScanRestriction> &restrictions, const PhysicalOperator &owner, const AggJoinRun &run, idx_t leaf);
+	static void Push(const vector<ScanRestriction> &restrictions, const PhysicalOperator &owner, const AggJoinRun &run,
+	                 idx_t leaf);
 
 	//! In the summary's key
 	idx_t key_column;

@@ -39,12 +39,14 @@ bool IsRepeatable(LogicalOperator &op) {
 		             !get.extra_info.sample_options;
 	} else {
 		repeatable = IsFusableJoin(op) || &BelowProjectionsAndFilters(op) != &op ||
-		             op.type == LogicalOperatorType::LOGICAL_CTE_REF || op.type == LogicalOperatorType::LOGICAL_EMPTY_RESULT;
+		             op.type == LogicalOperatorType::LOGICAL_CTE_REF ||
+		             op.type == LogicalOperatorType::LOGICAL_EMPTY_RESULT;
 	}
 	LogicalOperatorVisitor::EnumerateExpressions(op, [&](unique_ptr<Expression> *expression) {
 		repeatable &= !(*expression)->IsVolatile() && !(*expression)->HasParameter();
 	});
-	return repeatable && std::all_of(op.children.begin(), op.children.end(), [](auto &child) { return IsRepeatable(*child); });
+	return repeatable &&
+	       std::all_of(op.children.begin(), op.children.end(), [](auto &child) { return IsRepeatable(*child); });
 }
 
 //! A copy goes through serialization, which drops them
@@ -58,7 +60,8 @@ void CopyEstimates(const LogicalOperator &from, LogicalOperator &to) {
 }
 
 bool Contains(const LogicalOperator &op, const LogicalOperator &part) {
-	return &op == &part || std::any_of(op.children.begin(), op.children.end(), [&](auto &child) { return Contains(*child, part); });
+	return &op == &part ||
+	       std::any_of(op.children.begin(), op.children.end(), [&](auto &child) { return Contains(*child, part); });
 }
 
 } // namespace
@@ -66,7 +69,8 @@ bool Contains(const LogicalOperator &op, const LogicalOperator &part) {
 void InlineSharedJoin(Binder &binder, unique_ptr<LogicalOperator> &slot, MatchOptions options) {
 	auto &cte = slot->Cast<LogicalMaterializedCTE>();
 	auto &body = cte.children[0];
-	if (cte.materialize == CTEMaterialize::CTE_MATERIALIZE_ALWAYS || !IsFusableJoin(BelowProjectionsAndFilters(*body))) {
+	if (cte.materialize == CTEMaterialize::CTE_MATERIALIZE_ALWAYS ||
+	    !IsFusableJoin(BelowProjectionsAndFilters(*body))) {
 		return;
 	}
 	vector<Reader> readers;

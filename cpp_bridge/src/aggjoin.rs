@@ -183,7 +183,11 @@ mod ffi {
         fn planning(self: &AggJoinPlanner) -> Planning;
         /// In the order in which they must be read.
         fn leaves(self: &AggJoinPlanner) -> Result<Vec<PlannedLeaf>>;
-        fn start(self: &AggJoinPlanner, pool: SharedPtr<HostPool>, host: UniquePtr<AggJoinHost>) -> Result<Box<AggJoinRun>>;
+        fn start(
+            self: &AggJoinPlanner,
+            pool: SharedPtr<HostPool>,
+            host: UniquePtr<AggJoinHost>,
+        ) -> Result<Box<AggJoinRun>>;
 
         fn sink(self: &AggJoinRun, leaf: usize) -> Result<Box<AggJoinSink>>;
         fn nothing_joins(self: &AggJoinRun, leaf: usize) -> bool;
@@ -273,7 +277,9 @@ impl AggJoinPlanner {
                 join: join.to_owned(),
                 edge_inputs: plan.edge_inputs(leaf).collect(),
                 needs_null_row: plan.needs_null_row(leaf),
-                restrictions: restrictions.map(|r| ffi::KeyRestriction { child: r.child, column: r.column, input: r.input }).collect(),
+                restrictions: restrictions
+                    .map(|r| ffi::KeyRestriction { child: r.child, column: r.column, input: r.input })
+                    .collect(),
             }
         };
         guard(|| Ok(self.plan().order().iter().map(planned).collect()))
@@ -343,7 +349,10 @@ impl AggJoinEmitter {
                 let values = writer.as_mut().values(index, rows).map_err(host_error)?;
                 assert_eq!(values.len(), rows * column.kind.bytes());
                 write_values(column.kind, &column.words, values);
-                writer.as_mut().finish(index, rows, column.presence.as_deref().unwrap_or_default()).map_err(host_error)?;
+                writer
+                    .as_mut()
+                    .finish(index, rows, column.presence.as_deref().unwrap_or_default())
+                    .map_err(host_error)?;
             }
             Ok(rows)
         })

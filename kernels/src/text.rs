@@ -60,7 +60,8 @@ impl Text {
     #[inline]
     pub unsafe fn equals(self, other: Self) -> bool {
         // SAFETY: the caller's promise.
-        self.0[0] == other.0[0] && (self.0[1] == other.0[1] || !self.is_inline() && unsafe { self.bytes() == other.bytes() })
+        self.0[0] == other.0[0]
+            && (self.0[1] == other.0[1] || !self.is_inline() && unsafe { self.bytes() == other.bytes() })
     }
 }
 

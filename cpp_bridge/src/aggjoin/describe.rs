@@ -1,7 +1,8 @@
 //! The query as C++ describes it, in the kernels' own types.
 
 use merganser_kernels::aggjoin::query::{
-    Aggregate, Branch, Condition, Equality, Function, Input, InputRef, JoinKind, Leaf, NativeJoin, OuterJoin, Product, Query, Spread,
+    Aggregate, Branch, Condition, Equality, Function, Input, InputRef, JoinKind, Leaf, NativeJoin, OuterJoin, Product,
+    Query, Spread,
 };
 
 use super::ffi;
@@ -12,7 +13,11 @@ fn all<'a, T: 'a, U: From<&'a T>>(items: &'a [T]) -> Vec<U> {
 
 impl From<&ffi::JoinQuery> for Query {
     fn from(query: &ffi::JoinQuery) -> Self {
-        let native = |join: &ffi::QueryNativeJoin| NativeJoin { probe_rows: join.probe_rows, build_rows: join.build_rows, output_rows: join.output_rows };
+        let native = |join: &ffi::QueryNativeJoin| NativeJoin {
+            probe_rows: join.probe_rows,
+            build_rows: join.build_rows,
+            output_rows: join.output_rows,
+        };
         Self {
             leaves: all(&query.leaves),
             equalities: all(&query.equalities),
@@ -38,7 +43,12 @@ impl From<&ffi::QueryLeaf> for Leaf {
             distinct: (input.distinct > 0.0).then_some(input.distinct),
             dense: input.dense,
         };
-        Self { inputs: leaf.inputs.iter().map(input).collect(), filter: leaf.filter.first().copied(), block: leaf.block, rows: leaf.rows }
+        Self {
+            inputs: leaf.inputs.iter().map(input).collect(),
+            filter: leaf.filter.first().copied(),
+            block: leaf.block,
+            rows: leaf.rows,
+        }
     }
 }
 
@@ -63,7 +73,8 @@ impl From<&ffi::QueryOuterJoin> for OuterJoin {
 impl From<&ffi::QueryBranch> for Branch {
     fn from(branch: &ffi::QueryBranch) -> Self {
         let not_null = all(&branch.not_null).into_iter().map(Condition::NotNull);
-        let product = |product: &ffi::QueryProduct| Product { coefficient: product.coefficient, factors: all(&product.factors) };
+        let product =
+            |product: &ffi::QueryProduct| Product { coefficient: product.coefficient, factors: all(&product.factors) };
         Self {
             conditions: not_null.chain(all(&branch.is_true).into_iter().map(Condition::True)).collect(),
             products: branch.products.iter().map(product).collect(),

@@ -87,7 +87,9 @@ pub fn combine(op: Op, target: Target, columns: &[Words]) -> Result<()> {
         (Op::Or, [words]) => fold_word(target, words, |a, b| a | b),
         (Op::Xor, [words]) => fold_word(target, words, |a, b| a ^ b),
         (Op::IntegerSum, [low]) => fold(target, low.iter().map(|&low| [low, (low as i64 >> 63) as u64]), add_wide),
-        (Op::IntegerSum, [low, high]) => fold(target, low.iter().zip(&**high).map(|(&low, &high)| [low, high]), add_wide),
+        (Op::IntegerSum, [low, high]) => {
+            fold(target, low.iter().zip(&**high).map(|(&low, &high)| [low, high]), add_wide)
+        }
         (Op::Moments, [count, mean, m2]) => {
             let moments = count.iter().zip(&**mean).zip(&**m2).map(|((&count, &mean), &m2)| [count, mean, m2]);
             fold(target, moments, |a, b| merge_moments(a.map(float), b.map(float)).map(f64::to_bits));
@@ -148,7 +150,9 @@ fn keep_best(best: Best, target: Target, columns: &[Words]) -> Result<()> {
         let state = &mut target.rows[slot * target.stride..][..columns.len()];
         let compare = || match best.order {
             // SAFETY: one text is in a live batch and the other in the table's arena.
-            Kind::Text => unsafe { Text([columns[1][row], columns[2][row]]).bytes().cmp(Text([state[1], state[2]]).bytes()) },
+            Kind::Text => unsafe {
+                Text([columns[1][row], columns[2][row]]).bytes().cmp(Text([state[1], state[2]]).bytes())
+            },
             Kind::I128 | Kind::U128 => wide(columns[1][row], columns[2][row]).cmp(&wide(state[1], state[2])),
             _ => columns[1][row].cmp(&state[1]),
         };

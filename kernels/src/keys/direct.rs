@@ -94,8 +94,10 @@ impl Grid {
         let mut axes = self.axes().zip(&keys.words);
         let Some(((low, extent), words)) = axes.next() else { return vec![0; keys.rows] };
         let offset = |word: u64| word.wrapping_sub(low);
-        let mut slots: Vec<u32> =
-            words.iter().map(|&word| if offset(word) < extent.into() { offset(word) as u32 } else { outside }).collect();
+        let mut slots: Vec<u32> = words
+            .iter()
+            .map(|&word| if offset(word) < extent.into() { offset(word) as u32 } else { outside })
+            .collect();
         for ((low, extent), words) in axes {
             for (slot, word) in slots.iter_mut().zip(words.iter()) {
                 let offset = word.wrapping_sub(low);

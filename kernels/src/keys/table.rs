@@ -308,7 +308,10 @@ impl KeyTable {
                         let slot = buckets.probe(new_rows, hash, |_| false);
                         let row = &mut new_rows[slot * stride..][..stride];
                         row[0] = 1;
-                        row[buckets.key_start..].iter_mut().zip(&keys.words).for_each(|(kept, words)| *kept = words[index]);
+                        row[buckets.key_start..]
+                            .iter_mut()
+                            .zip(&keys.words)
+                            .for_each(|(kept, words)| *kept = words[index]);
                         slot as u32
                     };
                     self.format.hashes(&keys).iter().enumerate().map(claim).collect()
@@ -380,7 +383,10 @@ impl Shards {
                     .collect();
                 let hashes = &tables[0].format.hashes(keys);
                 let find = Find { hashes, table: |hash| parts[Self::of_hash(hash, bits)] };
-                (hashes.iter().map(|&hash| Self::of_hash(hash, bits) as u32).collect(), dispatch(&tables[0].format, keys, find))
+                (
+                    hashes.iter().map(|&hash| Self::of_hash(hash, bits) as u32).collect(),
+                    dispatch(&tables[0].format, keys, find),
+                )
             }
             Self::Ranges { bounds, bits } => {
                 // The whole grid's spare row falls on the last shard's.

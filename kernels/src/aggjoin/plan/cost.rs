@@ -82,7 +82,8 @@ fn combinations(query: &Query, inputs: &[InputRef]) -> f64 {
 
 fn is_direct(query: &Query, inputs: &[InputRef], keys: f64) -> bool {
     let inputs = || inputs.iter().map(|&at| query.input(at));
-    inputs().all(|input| input.dense) && inputs().filter_map(|input| input.distinct).product::<f64>() <= (8.0 * keys).max(16384.0)
+    inputs().all(|input| input.dense)
+        && inputs().filter_map(|input| input.distinct).product::<f64>() <= (8.0 * keys).max(16384.0)
 }
 
 /// Finding one row of a table with so many keys.
@@ -111,12 +112,14 @@ fn survival(query: &Query, edge: &Edge, child: &Shape) -> f64 {
 /// Costs the tree, and puts each leaf's edges in the order to probe them: those that drop the most rows first, and
 /// those that multiply rows last.
 pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
-    let keys_up: Vec<Vec<InputRef>> = tree.edges_up().iter().map(|edge| edge.map_or_else(Vec::new, |e| sides(e).1)).collect();
+    let keys_up: Vec<Vec<InputRef>> =
+        tree.edges_up().iter().map(|edge| edge.map_or_else(Vec::new, |e| sides(e).1)).collect();
     let mut shapes = vec![Shape::default(); query.leaves.len()];
     let mut estimate = Estimate { fused: 0.0, accumulated: vec![0.0; query.leaves.len()], groups: 1.0 };
     let mut aggregates = vec![0.0; query.leaves.len()];
     for aggregate in &query.aggregates {
-        let factors = aggregate.branches.iter().flat_map(|branch| &branch.products).flat_map(|product| &product.factors);
+        let factors =
+            aggregate.branches.iter().flat_map(|branch| &branch.products).flat_map(|product| &product.factors);
         factors.for_each(|factor| aggregates[factor.leaf] += PER_AGGREGATE);
     }
     for (position, &leaf) in tree.order.iter().enumerate() {
@@ -144,7 +147,8 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
 
         let key = [&keys_up[leaf][..], &carried].concat();
         let keys = combinations(query, &keys_up[leaf]).min(rows);
-        let entries = (keys * combinations(query, &carried)).min(combinations(query, &key)).min(rows * fan_out).max(keys);
+        let entries =
+            (keys * combinations(query, &carried)).min(combinations(query, &key)).min(rows * fan_out).max(keys);
         let per_key = if is_direct(query, &key, entries) { PER_DIRECT_KEY } else { PER_HASHED_KEY };
         let lists = !carried.is_empty() && position + 1 < tree.order.len();
         let find = if key.is_empty() { 0.0 } else { access(query, &key, entries) };
@@ -166,9 +170,11 @@ pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate) -> Costs {
     });
     let joined = query.native_joins.last().map_or(0.0, |join| join.output_rows);
     let grouping = if query.groups.is_empty() { 0.0 } else { access(query, &query.groups, estimate.groups) };
-    let aggregate = joined * (grouping + PER_AGGREGATE * query.aggregates.len() as f64) + estimate.groups.min(joined) * NATIVE_GROUP;
+    let aggregate = joined * (grouping + PER_AGGREGATE * query.aggregates.len() as f64)
+        + estimate.groups.min(joined) * NATIVE_GROUP;
 
-    let repeats = |&at: &InputRef| query.input(at).distinct.is_none_or(|count| query.leaves[at.leaf].rows > REPEATS * count);
+    let repeats =
+        |&at: &InputRef| query.input(at).distinct.is_none_or(|count| query.leaves[at.leaf].rows > REPEATS * count);
     let inner = graph.variables.iter().any(|variable| variable.members.iter().filter(|at| repeats(at)).count() > 1);
     let fans_out = |keys: &[Equality]| keys.iter().all(|key| repeats(&key.left) && repeats(&key.right));
     let left = query.outer_joins.iter().any(|join| join.kind == JoinKind::Left && fans_out(&join.keys));

@@ -97,7 +97,8 @@ impl Plan {
 
     /// The leaf's parent and how they are joined.
     pub fn parent(&self, leaf: usize) -> Option<(usize, JoinKind)> {
-        let probes = self.nodes.iter().enumerate().flat_map(|(parent, node)| node.probes.iter().map(move |p| (parent, p)));
+        let probes =
+            self.nodes.iter().enumerate().flat_map(|(parent, node)| node.probes.iter().map(move |p| (parent, p)));
         probes.into_iter().find(|(_, probe)| probe.child == leaf).map(|(parent, probe)| (parent, probe.kind))
     }
 
@@ -108,11 +109,14 @@ impl Plan {
 
     /// Integer inputs whose values outside a child's key range are of no use, and need not be scanned.
     pub fn restrictions(&self, leaf: usize) -> Vec<Restriction> {
-        let required = self.nodes[leaf].probes.iter().filter(|probe| matches!(probe.kind, JoinKind::Inner | JoinKind::Semi));
+        let required =
+            self.nodes[leaf].probes.iter().filter(|probe| matches!(probe.kind, JoinKind::Inner | JoinKind::Semi));
         let of_probe = |probe: &Probe| {
             let columns = probe.keys.iter().zip(&self.nodes[probe.child].key_columns).enumerate();
             columns
-                .filter(|(_, (_, key))| !key.nullable && !key.kind.is_float() && key.kind.words() == 1 && key.kind != Kind::U64)
+                .filter(|(_, (_, key))| {
+                    !key.nullable && !key.kind.is_float() && key.kind.words() == 1 && key.kind != Kind::U64
+                })
                 .map(|(column, (&input, _))| Restriction { child: probe.child, column, input })
                 .collect::<Vec<_>>()
         };

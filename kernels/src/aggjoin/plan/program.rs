@@ -58,7 +58,11 @@ pub struct Step {
 
 #[derive(Clone, Copy)]
 pub enum Operand {
-    Input { column: usize, kind: Kind, part: Part },
+    Input {
+        column: usize,
+        kind: Kind,
+        part: Part,
+    },
     /// A child's state, from this column on.
     State(usize),
 }
@@ -183,7 +187,8 @@ pub fn compile(query: &Query, tree: &Tree, expected_rows: &[f64]) -> (Vec<Node>,
             compiler.nodes[edge.child].null_extended = edge.kind == JoinKind::Left || inherited;
         }
     }
-    let column_of = |group| compiler.groups[root].iter().position(|kept| kept == group).expect("every group reaches the root");
+    let column_of =
+        |group| compiler.groups[root].iter().position(|kept| kept == group).expect("every group reaches the root");
     let groups = tree.groups.iter().map(column_of).collect();
     (compiler.nodes, groups, outputs)
 }
@@ -198,7 +203,8 @@ impl Compiler<'_> {
     /// The node of a leaf whose children have theirs.
     fn node(&mut self, leaf: usize, up: Option<&Edge>) -> Node {
         let description = &self.query.leaves[leaf];
-        let mut node = Node { inputs: description.inputs.clone(), state_words: self.states[leaf].words, ..Node::default() };
+        let mut node =
+            Node { inputs: description.inputs.clone(), state_words: self.states[leaf].words, ..Node::default() };
         for input in &description.inputs {
             let column = node.add_columns(input.kind.words() + 1).start;
             node.input_columns.push(column);
@@ -219,7 +225,8 @@ impl Compiler<'_> {
             node.probes.push(probe);
             groups.extend(&self.groups[edge.child]);
         }
-        let key_column = |group: &Group| KeyColumn { kind: self.query.input(group.input).kind, nullable: group.nullable };
+        let key_column =
+            |group: &Group| KeyColumn { kind: self.query.input(group.input).kind, nullable: group.nullable };
         node.key_columns.extend(groups.iter().map(key_column));
         self.groups[leaf] = groups;
 
@@ -250,7 +257,11 @@ impl Compiler<'_> {
         let mut values: Vec<Operand> = own
             .values
             .iter()
-            .map(|&(at, part)| Operand::Input { column: node.input_columns[at.input], kind: node.inputs[at.input].kind, part })
+            .map(|&(at, part)| Operand::Input {
+                column: node.input_columns[at.input],
+                kind: node.inputs[at.input].kind,
+                part,
+            })
             .collect();
         for probe in node.probes.iter().filter(|probe| matches!(probe.kind, JoinKind::Inner | JoinKind::Left)) {
             let part = term.restricted(|other| self.below[probe.child][other]);

@@ -15,7 +15,9 @@ pub enum Part {
     /// One word of a 128-bit integer. Two sums of 64 bits a row cannot overflow, where one of 128 could.
     Word(usize),
     /// A word that is greater the better the value is for MAX, or for MIN.
-    Rank { greatest: bool },
+    Rank {
+        greatest: bool,
+    },
     /// One word, complemented.
     Inverted(usize),
     /// The fields of a [`Best`].
@@ -55,11 +57,27 @@ pub struct Output<T> {
 pub enum Form<T> {
     Count,
     /// Coefficients with the sums, and with the counts that stand for sums of ones.
-    IntegerSum { sums: Vec<(i64, T)>, counts: Vec<(i64, T)> },
-    SplitSum { low: T, high: T },
-    FloatSum { sums: Vec<(i64, T)>, counts: Vec<(i64, T)> },
-    Rank { state: T, greatest: bool },
-    Bits { words: Vec<T>, inverted: bool, weighted: bool },
+    IntegerSum {
+        sums: Vec<(i64, T)>,
+        counts: Vec<(i64, T)>,
+    },
+    SplitSum {
+        low: T,
+        high: T,
+    },
+    FloatSum {
+        sums: Vec<(i64, T)>,
+        counts: Vec<(i64, T)>,
+    },
+    Rank {
+        state: T,
+        greatest: bool,
+    },
+    Bits {
+        words: Vec<T>,
+        inverted: bool,
+        weighted: bool,
+    },
     Spread(T, Spread),
     Best(T, Best),
 }
@@ -67,7 +85,8 @@ pub enum Form<T> {
 /// `register` turns each term that the aggregate needs into what the output knows it by.
 pub fn lower<T>(query: &Query, aggregate: &Aggregate, register: &mut impl FnMut(Term) -> T) -> Output<T> {
     let mut term = |op, branch: &Branch, values: Vec<(InputRef, Part)>| {
-        let can_fail = |condition: &Condition| !matches!(*condition, Condition::NotNull(at) if !query.input(at).nullable);
+        let can_fail =
+            |condition: &Condition| !matches!(*condition, Condition::NotNull(at) if !query.input(at).nullable);
         let mut conditions: Vec<Condition> = branch.conditions.iter().copied().filter(can_fail).collect();
         conditions.sort();
         conditions.dedup();
@@ -77,7 +96,9 @@ pub fn lower<T>(query: &Query, aggregate: &Aggregate, register: &mut impl FnMut(
     let whole = |factors: &[InputRef]| factors.iter().map(|&factor| (factor, Part::Whole)).collect();
 
     let only_product = match &aggregate.branches[..] {
-        [branch] if branch.products.len() == 1 && branch.products[0].coefficient == 1 => Some((branch, &branch.products[0].factors[..])),
+        [branch] if branch.products.len() == 1 && branch.products[0].coefficient == 1 => {
+            Some((branch, &branch.products[0].factors[..]))
+        }
         _ => None,
     };
     let (form, kind) = match (aggregate.function, only_product) {
@@ -99,22 +120,28 @@ pub fn lower<T>(query: &Query, aggregate: &Aggregate, register: &mut impl FnMut(
                     terms.push((product.coefficient, term(op, branch, whole(&product.factors))));
                 }
             }
-            if exact { (Form::IntegerSum { sums, counts }, Kind::I128) } else { (Form::FloatSum { sums, counts }, Kind::F64) }
+            if exact {
+                (Form::IntegerSum { sums, counts }, Kind::I128)
+            } else {
+                (Form::FloatSum { sums, counts }, Kind::F64)
+            }
         }
         (function @ (Function::Min | Function::Max | Function::ArgMin | Function::ArgMax), Some((branch, factors))) => {
             let greatest = matches!(function, Function::Max | Function::ArgMax);
-            let (order, payload) = (query.input(factors[0]).kind, factors.get(1).map(|&factor| query.input(factor).kind));
+            let (order, payload) =
+                (query.input(factors[0]).kind, factors.get(1).map(|&factor| query.input(factor).kind));
             if order.words() == 1 && payload.is_none() {
                 let state = term(Op::Greatest, branch, vec![(factors[0], Part::Rank { greatest })]);
                 (Form::Rank { state, greatest }, order)
             } else {
                 let best = Best { greatest, order, payload };
                 let fields = factors.iter().copied().zip([Part::Order, Part::Payload]).collect();
-(Form::Best(term(Op::Best(best), branch, fields), best), payload.unwrap_or(order))
+                (Form::Best(term(Op::Best(best), branch, fields), best), payload.unwrap_or(order))
             }
         }
         (function @ (Function::BitAnd | Function::BitOr | Function::BitXor), Some((branch, &[factor]))) => {
-            let (kind, inverted, weighted) = (query.input(factor).kind, function == Function::BitAnd, function == Function::BitXor);
+            let (kind, inverted, weighted) =
+                (query.input(factor).kind, function == Function::BitAnd, function == Function::BitXor);
             let part = if inverted { Part::Inverted } else { Part::Word };
             let op = if weighted { Op::Xor } else { Op::Or };
             let words = (0..kind.words()).map(|word| term(op, branch, vec![(factor, part(word))])).collect();

@@ -59,7 +59,8 @@ impl<'a> Graph<'a> {
         let mut variables: Vec<Variable> = Vec::new();
         for equality in equalities {
             let mut united = Variable { members: vec![equality.left, equality.right], null_safe: equality.null_safe };
-            let touches = |other: &mut Variable| other.members.iter().any(|m| [equality.left, equality.right].contains(m));
+            let touches =
+                |other: &mut Variable| other.members.iter().any(|m| [equality.left, equality.right].contains(m));
             for other in variables.extract_if(.., touches) {
                 united.members.extend(other.members);
                 united.null_safe &= other.null_safe;
@@ -78,7 +79,8 @@ impl<'a> Graph<'a> {
     }
 
     pub fn is_acyclic(&self) -> bool {
-        let first_of_block: BTreeMap<_, _> = self.query.leaves.iter().enumerate().map(|(leaf, l)| (l.block, leaf)).collect();
+        let first_of_block: BTreeMap<_, _> =
+            self.query.leaves.iter().enumerate().map(|(leaf, l)| (l.block, leaf)).collect();
         let links = first_of_block.values().flat_map(|&leaf| self.span(leaf, Style::Star));
         let connected: usize = links.map(|(parent, child)| self.shared[parent][child] as usize).sum();
         connected == self.variables.iter().map(|variable| variable.leaves().len() - 1).sum()
@@ -94,8 +96,10 @@ impl<'a> Graph<'a> {
     /// Prim's algorithm over the root's block: (parent, child), each parent before its children.
     fn span(&self, root: usize, style: Style) -> Vec<(usize, usize)> {
         let leaves = &self.query.leaves;
-        let mut outside: Vec<(usize, usize)> =
-            (0..leaves.len()).filter(|&leaf| leaf != root && leaves[leaf].block == leaves[root].block).map(|leaf| (root, leaf)).collect();
+        let mut outside: Vec<(usize, usize)> = (0..leaves.len())
+            .filter(|&leaf| leaf != root && leaves[leaf].block == leaves[root].block)
+            .map(|leaf| (root, leaf))
+            .collect();
         outside.sort_by(|a, b| leaves[a.1].rows.total_cmp(&leaves[b.1].rows));
         let mut links = Vec::new();
         while let Some(next) = (0..outside.len()).max_by_key(|&index| self.shared[outside[index].0][outside[index].1]) {
@@ -120,7 +124,12 @@ impl<'a> Graph<'a> {
             }
         }
         for join in &query.outer_joins {
-            edges[join.parent].push(Edge { child: join.child, kind: join.kind, keys: join.keys.clone(), guard: join.guard });
+            edges[join.parent].push(Edge {
+                child: join.child,
+                kind: join.kind,
+                keys: join.keys.clone(),
+                guard: join.guard,
+            });
         }
         // Depth first, so that few summaries are alive at once.
         let (mut order, mut pending) = (Vec::new(), vec![root]);
@@ -172,7 +181,8 @@ impl Variable {
 impl Tree {
     /// The groups that this leaf supplies, each once.
     pub fn own_groups(&self, leaf: usize) -> Vec<Group> {
-        let first = |&(index, group): &(usize, &Group)| group.input.leaf == leaf && !self.groups[..index].contains(group);
+        let first =
+            |&(index, group): &(usize, &Group)| group.input.leaf == leaf && !self.groups[..index].contains(group);
         self.groups.iter().enumerate().filter(first).map(|(_, &group)| group).collect()
     }
 

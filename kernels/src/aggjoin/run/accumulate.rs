@@ -40,7 +40,11 @@ pub fn add_rows<'a>(
     let stride = table.stride();
     for step in &leaf.node.steps[1..] {
         let (rows, arena) = table.rows_mut();
-        combine(step.op, Target { rows: &mut rows[step.offset..], stride, slots: slots.as_deref(), arena }, &states(step))?;
+        combine(
+            step.op,
+            Target { rows: &mut rows[step.offset..], stride, slots: slots.as_deref(), arena },
+            &states(step),
+        )?;
     }
     Ok(true)
 }
@@ -80,7 +84,9 @@ fn zip(a: &[u64], b: &[u64], map: impl Fn(u64, u64) -> u64) -> Words<'static> {
 /// that a result is always one of the values.
 fn rank(kind: Kind, words: Words) -> Words {
     match kind {
-        Kind::F32 | Kind::F64 => map(&words, |word| ordered_float(if float(word).is_nan() { canonical_float(word) } else { word })),
+        Kind::F32 | Kind::F64 => {
+            map(&words, |word| ordered_float(if float(word).is_nan() { canonical_float(word) } else { word }))
+        }
         _ if kind.is_signed() => map(&words, |word| word ^ SIGN_BIT),
         _ => words,
     }
@@ -98,7 +104,9 @@ fn value<'a>(batch: &'a Batch, op: Op, operand: Operand) -> Vec<Words<'a>> {
         (Op::IntegerSum, Part::Word(0)) => vec![word(0), constant(0)],
         (Op::IntegerSum, Part::Whole) if kind == Kind::U64 => vec![word(0), constant(0)],
         // Zero times an infinity is NaN, as the M2 of several of them is.
-        (Op::Moments, _) => vec![constant(1f64.to_bits()), word(0), map(&word(0), |x| (float(x) * 0.0).abs().to_bits())],
+        (Op::Moments, _) => {
+            vec![constant(1f64.to_bits()), word(0), map(&word(0), |x| (float(x) * 0.0).abs().to_bits())]
+        }
         (_, Part::Order) if kind == Kind::Text => vec![constant(1), word(0), word(1)],
         (_, Part::Order) if kind.words() == 2 => vec![constant(1), word(0), rank(kind, word(1))],
         (_, Part::Order) => vec![constant(1), rank(kind, word(0))],
@@ -113,7 +121,10 @@ fn value<'a>(batch: &'a Batch, op: Op, operand: Operand) -> Vec<Words<'a>> {
 
 fn split(values: impl Iterator<Item = u128>, rows: usize) -> Vec<Words<'static>> {
     let (mut low, mut high) = (vec![0; rows], vec![0; rows]);
-    low.iter_mut().zip(&mut high).zip(values).for_each(|((low, high), value)| (*low, *high) = (value as u64, (value >> 64) as u64));
+    low.iter_mut()
+        .zip(&mut high)
+        .zip(values)
+        .for_each(|((low, high), value)| (*low, *high) = (value as u64, (value >> 64) as u64));
     vec![low.into(), high.into()]
 }
 
@@ -121,7 +132,10 @@ fn split(values: impl Iterator<Item = u128>, rows: usize) -> Vec<Words<'static>>
 fn scale_integers(integers: &[Words], factors: impl Iterator<Item = u128>) -> Vec<Words<'static>> {
     let rows = integers[0].len();
     match integers {
-        [low, high] => split(low.iter().zip(&**high).zip(factors).map(|((&low, &high), by)| wide(low, high).wrapping_mul(by)), rows),
+        [low, high] => split(
+            low.iter().zip(&**high).zip(factors).map(|((&low, &high), by)| wide(low, high).wrapping_mul(by)),
+            rows,
+        ),
         _ => split(integers[0].iter().zip(factors).map(|(&low, by)| (low as i64 as u128).wrapping_mul(by)), rows),
     }
 }
@@ -141,7 +155,9 @@ fn repeat<'a>(op: Op, mut states: Vec<Words<'a>>, counts: &[u64]) -> Vec<Words<'
     let scale = |words: &[u64]| {
         const TWO_TO_52: f64 = (1u64 << 52) as f64;
         if small {
-            zip(words, counts, |word, count| if_any((float(word) * (float(count | TWO_TO_52.to_bits()) - TWO_TO_52)).to_bits(), count))
+            zip(words, counts, |word, count| {
+                if_any((float(word) * (float(count | TWO_TO_52.to_bits()) - TWO_TO_52)).to_bits(), count)
+            })
         } else {
             zip(words, counts, |word, count| if_any((float(word) * count as f64).to_bits(), count))
         }

@@ -46,7 +46,11 @@ impl<'a> Batch<'a> {
     pub fn key_words<'b>(&'b self, node: &Node, input: usize, key: KeyColumn, into: &mut Vec<Words<'b>>) {
         let words = (0..key.words()).map(|word| self.words(node.input_columns[input] + word));
         into.extend(words.enumerate().map(|(word, words)| {
-            if word == 0 && key.kind.is_float() { words.iter().map(|&word| canonical_float(word)).collect() } else { words }
+            if word == 0 && key.kind.is_float() {
+                words.iter().map(|&word| canonical_float(word)).collect()
+            } else {
+                words
+            }
         }));
     }
 
@@ -65,7 +69,10 @@ impl<'a> Batch<'a> {
 
     /// A batch of `rows` rows, each column of which `map` makes from ours.
     pub fn map(&self, rows: usize, map: impl Fn(&[u64]) -> Vec<u64>) -> Batch<'static> {
-        Batch { rows, columns: self.columns.iter().map(|column| column.as_deref().map(|words| map(words).into())).collect() }
+        Batch {
+            rows,
+            columns: self.columns.iter().map(|column| column.as_deref().map(|words| map(words).into())).collect(),
+        }
     }
 
     pub fn select(&self, rows: &[u32]) -> Batch<'static> {

@@ -55,7 +55,8 @@ impl Emitter {
             Ok(ResultColumn { kind: key.kind, presence: if key.nullable { words.pop() } else { None }, words })
         };
         let states = States { table, slots: &slots };
-        let columns = self.plan.groups.iter().map(group).chain(self.plan.outputs.iter().map(|output| states.finish(output)));
+        let columns =
+            self.plan.groups.iter().map(group).chain(self.plan.outputs.iter().map(|output| states.finish(output)));
         Ok((slots.len(), columns.collect::<Result<_>>()?))
     }
 }
@@ -94,10 +95,14 @@ impl States<'_> {
     fn finish(&self, output: &Output<usize>) -> Result<ResultColumn<'static>> {
         let rows = self.slots.len();
         let add = |a: Vec<u64>, b: Vec<u64>| a.into_iter().zip(b).map(|(a, b)| a.saturating_add(b)).collect();
-        let mut counts = output.counts.iter().map(|&offset| self.word(offset)).reduce(add).unwrap_or_else(|| vec![0; rows]);
+        let mut counts =
+            output.counts.iter().map(|&offset| self.word(offset)).reduce(add).unwrap_or_else(|| vec![0; rows]);
         let weighted = !matches!(output.form, Form::Rank { .. } | Form::Best(..) | Form::Bits { weighted: false, .. });
         if weighted && counts.iter().fold(0, |bits, count| bits | count) & SIGN_BIT != 0 {
-            return Err(Error::OutOfRange(format!("Overflow in an aggregate over a join: a group has more than {} joined rows", i64::MAX)));
+            return Err(Error::OutOfRange(format!(
+                "Overflow in an aggregate over a join: a group has more than {} joined rows",
+                i64::MAX
+            )));
         }
         let words = match &output.form {
             Form::Count => return Ok(ResultColumn { kind: output.kind, words: vec![counts.into()], presence: None }),
@@ -106,7 +111,10 @@ impl States<'_> {
                 _ => {
                     let mut totals = vec![0u128; rows];
                     let mut add = |by: i64, values: &mut dyn Iterator<Item = u128>| {
-                        totals.iter_mut().zip(values).for_each(|(total, value)| *total = total.wrapping_add(value.wrapping_mul(by as u128)));
+                        totals
+                            .iter_mut()
+                            .zip(values)
+                            .for_each(|(total, value)| *total = total.wrapping_add(value.wrapping_mul(by as u128)));
                     };
                     sums.iter().for_each(|&(by, sum)| add(by, &mut self.wide(sum)));
                     counts.iter().for_each(|&(by, count)| add(by, &mut self.word(count).into_iter().map(u128::from)));
@@ -119,7 +127,9 @@ impl States<'_> {
                     Some(wide(low as u64, high as u64))
                 };
                 let totals: Option<Vec<u128>> = self.wide(low).zip(self.wide(high)).map(join).collect();
-                two_words(&totals.ok_or_else(|| Error::OutOfRange("Overflow in HUGEINT addition: the sum does not fit 128 bits".into()))?)
+                two_words(&totals.ok_or_else(|| {
+                    Error::OutOfRange("Overflow in HUGEINT addition: the sum does not fit 128 bits".into())
+                })?)
             }
             Form::FloatSum { sums, counts } => {
                 let mut totals = vec![0.0; rows];
@@ -131,10 +141,17 @@ impl States<'_> {
                 vec![totals.into_iter().map(f64::to_bits).collect()]
             }
             &Form::Rank { state, greatest } => {
-                vec![self.word(state).into_iter().map(|word| unrank(output.kind, if greatest { word } else { !word })).collect()]
+                vec![
+                    self.word(state)
+                        .into_iter()
+                        .map(|word| unrank(output.kind, if greatest { word } else { !word }))
+                        .collect(),
+                ]
             }
             Form::Bits { words, inverted, .. } => {
-                let read = |&offset: &usize| self.word(offset).into_iter().map(|word| if *inverted { !word } else { word }).collect();
+                let read = |&offset: &usize| {
+                    self.word(offset).into_iter().map(|word| if *inverted { !word } else { word }).collect()
+                };
                 words.iter().map(read).collect()
             }
             &Form::Spread(state, spread) => vec![self.spread(state, spread, &mut counts)],

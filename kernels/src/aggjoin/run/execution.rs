@@ -30,11 +30,24 @@ const SLOTS_PER_PART: usize = 1 << 17;
 enum Phase {
     #[default]
     Sinking,
-    Resuming { stage: usize, spills: Vec<Spill> },
-    Preparing { strategy: Strategy, partials: Vec<Mutex<Partial>> },
-    Merging { shards: Shards, partials: Vec<Partial>, merged: Vec<OnceLock<Shard>> },
+    Resuming {
+        stage: usize,
+        spills: Vec<Spill>,
+    },
+    Preparing {
+        strategy: Strategy,
+        partials: Vec<Mutex<Partial>>,
+    },
+    Merging {
+        shards: Shards,
+        partials: Vec<Partial>,
+        merged: Vec<OnceLock<Shard>>,
+    },
     Resident(Arc<Summary>),
-    Unmerged { shards: Shards, partials: Vec<Partial> },
+    Unmerged {
+        shards: Shards,
+        partials: Vec<Partial>,
+    },
     /// Its parent has read it.
     Consumed,
 }
@@ -69,7 +82,10 @@ impl fmt::Display for LeafReport {
         if self.shards > 1 {
             write!(f, ", {} shards", self.shards)?;
         }
-        [(self.lists, ", lists"), (self.spilled, ", spilled")].iter().filter(|note| note.0).try_for_each(|note| f.write_str(note.1))
+        [(self.lists, ", lists"), (self.spilled, ", spilled")]
+            .iter()
+            .filter(|note| note.0)
+            .try_for_each(|note| f.write_str(note.1))
     }
 }
 
@@ -87,11 +103,18 @@ impl Execution {
     pub fn new(plan: Arc<Plan>, pool: SharedPool, host: Box<dyn Host>) -> Self {
         let table_formats: Vec<_> = plan.nodes.iter().map(|node| KeyFormat::new(node.key_columns.clone())).collect();
         let edge_formats = plan.nodes.iter().zip(&table_formats).map(|(node, format)| {
-            if node.carries_groups() { KeyFormat::new(node.key_columns[..node.edge_inputs.len()].to_vec()) } else { format.clone() }
+            if node.carries_groups() {
+                KeyFormat::new(node.key_columns[..node.edge_inputs.len()].to_vec())
+            } else {
+                format.clone()
+            }
         });
         let edge_formats = edge_formats.collect();
         let leaves = plan.nodes.iter().map(|_| LeafState::default()).collect();
-        Self { context: Arc::new(Context { plan, pool, budget: Budget::new(host), table_formats, edge_formats }), leaves }
+        Self {
+            context: Arc::new(Context { plan, pool, budget: Budget::new(host), table_formats, edge_formats }),
+            leaves,
+        }
     }
 
     fn phase(&self, leaf: usize) -> RwLockReadGuard<'_, Phase> {
@@ -107,7 +130,8 @@ impl Execution {
     }
 
     fn lookups(&self, leaf: usize) -> Vec<Lookup> {
-        let lookup = |child| Lookup { summary: self.summary(child), null_entry: self.leaves[child].null_entry.get().cloned() };
+        let lookup =
+            |child| Lookup { summary: self.summary(child), null_entry: self.leaves[child].null_entry.get().cloned() };
         self.context.plan.nodes[leaf].probes.iter().map(|probe| lookup(probe.child)).collect()
     }
 
@@ -120,7 +144,10 @@ impl Execution {
     /// Whether a child that every row needs a partner in is empty, so that the leaf need not be read.
     pub fn nothing_joins(&self, leaf: usize) -> bool {
         let mut probes = self.context.plan.nodes[leaf].probes.iter();
-        probes.any(|probe| matches!(probe.kind, JoinKind::Inner | JoinKind::Semi) && self.report(probe.child).is_some_and(|child| child.keys == 0))
+        probes.any(|probe| {
+            matches!(probe.kind, JoinKind::Inner | JoinKind::Semi)
+                && self.report(probe.child).is_some_and(|child| child.keys == 0)
+        })
     }
 
     pub fn report(&self, leaf: usize) -> Option<LeafReport> {
@@ -203,7 +230,11 @@ impl Execution {
             return Ok(self.keep(index, Summary::new(shards, [shard]), false));
         }
         if strategy.resident && index != self.context.plan.root() {
-            return Ok(Phase::Merging { merged: (0..shards.count()).map(|_| OnceLock::new()).collect(), shards, partials });
+            return Ok(Phase::Merging {
+                merged: (0..shards.count()).map(|_| OnceLock::new()).collect(),
+                shards,
+                partials,
+            });
         }
         self.leaves[index].report.get_or_init(|| LeafReport {
             rows: self.leaves[index].rows.load(Relaxed),
@@ -232,13 +263,17 @@ impl Execution {
     }
 
     fn unmerged_shards(&self, leaf: usize) -> usize {
-        let Phase::Unmerged { shards, .. } = &*self.phase(leaf) else { panic!("leaf {leaf} is not waiting to be merged") };
+        let Phase::Unmerged { shards, .. } = &*self.phase(leaf) else {
+            panic!("leaf {leaf} is not waiting to be merged")
+        };
         shards.count()
     }
 
     /// One shard of an unmerged leaf, as a summary of its own.
     fn load(&self, leaf: usize, shard: usize) -> Result<Arc<Summary>> {
-        let Phase::Unmerged { shards, partials } = &*self.phase(leaf) else { panic!("leaf {leaf} is not waiting to be merged") };
+        let Phase::Unmerged { shards, partials } = &*self.phase(leaf) else {
+            panic!("leaf {leaf} is not waiting to be merged")
+        };
         Ok(Arc::new(Summary::new(Shards::ONE, [build_shard(self.context.leaf(leaf), partials, shards, shard)?])))
     }
 
@@ -280,7 +315,8 @@ impl Execution {
     /// How many pieces the result comes in, once the root is finished.
     pub fn parts(&self) -> usize {
         let root = self.context.plan.root();
-        self.summary(root).map_or_else(|| self.unmerged_shards(root), |groups| groups.indexes[0].slots().div_ceil(SLOTS_PER_PART))
+        self.summary(root)
+            .map_or_else(|| self.unmerged_shards(root), |groups| groups.indexes[0].slots().div_ceil(SLOTS_PER_PART))
     }
 
     pub fn emitter(&self, part: usize) -> Result<Emitter> {

@@ -42,8 +42,11 @@ impl Leaf<'_> {
     /// Adds entries, given as their states and keys, to a table that can take them all.
     fn add_entries(self, table: &mut KeyTable, states: &[Words], keys: &Keys) -> Result<()> {
         self.context.budget.host.poll()?;
-        let of_step = |offset: usize, words: usize| states[offset..][..words].iter().map(|words| Cow::Borrowed(&**words)).collect();
-        add_rows(self, table, usize::MAX, keys, Some(&states[0]), |step| of_step(step.offset, step.op.words())).map(drop)
+        let of_step = |offset: usize, words: usize| {
+            states[offset..][..words].iter().map(|words| Cow::Borrowed(&**words)).collect()
+        };
+        add_rows(self, table, usize::MAX, keys, Some(&states[0]), |step| of_step(step.offset, step.op.words()))
+            .map(drop)
     }
 
     fn states_at(self, table: &KeyTable, slots: &[u32]) -> Vec<Words<'static>> {
@@ -75,13 +78,20 @@ impl Partial {
         let mut partitions = Buffer::with_capacity(pool, table.key_count())?;
         for slots in table.scan(0..table.slots()) {
             let keys = table.keys_at(&slots);
-            let hashes =
-                if leaf.has_lists { leaf.edge_format.hashes(&leaf.edge_keys(&keys)).into_owned().into() } else { leaf.table_format.hashes(&keys) };
+            let hashes = if leaf.has_lists {
+                leaf.edge_format.hashes(&leaf.edge_keys(&keys)).into_owned().into()
+            } else {
+                leaf.table_format.hashes(&keys)
+            };
             partitions.grow(slots.len())?.iter_mut().zip(&*hashes).for_each(|(into, &hash)| *into = partition_of(hash));
         }
         let spill = self.spill.get_or_insert_with(|| {
             let key_texts = leaf.table_format.texts().iter().map(|word| state_words + word);
-            Spill::new(pool, state_words + leaf.table_format.words(), leaf.node.state_texts().into_iter().chain(key_texts).collect())
+            Spill::new(
+                pool,
+                state_words + leaf.table_format.words(),
+                leaf.node.state_texts().into_iter().chain(key_texts).collect(),
+            )
         });
         spill.write(table.scan(0..table.slots()).flatten(), &partitions, |slots| {
             leaf.context.budget.host.poll()?;
@@ -114,10 +124,12 @@ impl Strategy {
         let spills = || partials.iter().filter_map(|partial| partial.spill.as_ref());
         let entries: usize = partials.iter().map(Partial::entries).sum();
         let table_bytes: usize = tables().map(KeyTable::bytes).sum();
-        let text_bytes = spills().map(Spill::text_bytes).sum::<usize>() + tables().map(KeyTable::text_bytes).sum::<usize>();
+        let text_bytes =
+            spills().map(Spill::text_bytes).sum::<usize>() + tables().map(KeyTable::text_bytes).sum::<usize>();
         let hashed_bytes = entries * leaf.entry_bytes() * (SLOTS_PER_KEY + usize::from(leaf.has_lists)) + text_bytes;
         let ranges = Self::common_bounds(tables().collect()).filter(|_| spills().next().is_none() && !leaf.has_lists);
-        let merged_bytes = ranges.as_ref().map_or(hashed_bytes, |bounds| bounds.volume() * 8 * leaf.node.state_words + text_bytes);
+        let merged_bytes =
+            ranges.as_ref().map_or(hashed_bytes, |bounds| bounds.volume() * 8 * leaf.node.state_words + text_bytes);
         let strategy = |shards, preparation, resident| Self { shards, preparation, resident };
 
         let small = entries <= if leaf.has_lists { SERIAL_LIST_ENTRIES } else { SERIAL_ENTRIES };
@@ -140,7 +152,8 @@ impl Strategy {
                 None => strategy(Shards::Hashed { bits }, Preparation::Hash, true),
             };
         }
-        let bits = if budget.host.forces_spilling() { 2 } else { shard_bits(hashed_bytes, budget.table_limit(SHARD_BYTES)) };
+        let bits =
+            if budget.host.forces_spilling() { 2 } else { shard_bits(hashed_bytes, budget.table_limit(SHARD_BYTES)) };
         strategy(Shards::Hashed { bits }, Preparation::Flush, !transient && fits(hashed_bytes))
     }
 
@@ -211,7 +224,13 @@ pub fn merge_shard(leaf: Leaf, partials: &[Partial], shards: &Shards, index: usi
 }
 
 /// Leaves out the keys of other shards that collisions have pushed among those at `slots`.
-fn within_shard<'a>(leaf: Leaf, table: &'a KeyTable, slots: Vec<u32>, shards: &Shards, index: usize) -> (Vec<u32>, Keys<'a>) {
+fn within_shard<'a>(
+    leaf: Leaf,
+    table: &'a KeyTable,
+    slots: Vec<u32>,
+    shards: &Shards,
+    index: usize,
+) -> (Vec<u32>, Keys<'a>) {
     let keys = table.keys_at(&slots);
     if let &Shards::Hashed { bits } = shards {
         let hashes = leaf.table_format.hashes(&keys);

@@ -29,7 +29,13 @@ struct Run {
 }
 
 /// Takes the batch through probe `stage` of the node, and gives what is left of it to `next`, perhaps in pieces.
-pub fn probe(node: &Node, stage: usize, child: Child, mut batch: Batch, next: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
+pub fn probe(
+    node: &Node,
+    stage: usize,
+    child: Child,
+    mut batch: Batch,
+    next: &mut dyn FnMut(Batch) -> Result<()>,
+) -> Result<()> {
     let probe = &node.probes[stage];
     let mut hits = child.summary.find(&batch.keys(node, &probe.keys, child.format));
     let mut weights = child.summary.index_words(&hits, LIST_LENGTH);
@@ -97,7 +103,8 @@ fn expand(
             batch.columns[column] = if word == 0 { unless_ones(words) } else { Some(words.into()) };
         }
     };
-    let gather_entries = |pairs: &[Run], shards: &[&[u64]]| pairs.iter().map(|pair| shards[pair.shard as usize][pair.start]).collect();
+    let gather_entries =
+        |pairs: &[Run], shards: &[&[u64]]| pairs.iter().map(|pair| shards[pair.shard as usize][pair.start]).collect();
 
     // Along a foreign key no row repeats, and the batch stays as it is.
     if lengths.iter().fold(0, |bits, length| bits | length) <= 1 {
@@ -112,12 +119,20 @@ fn expand(
                 runs.iter().for_each(|run| append(&mut words, run));
                 words
             };
-            let mut piece = batch.map(rows, |own| concatenate(&|words, run| words.resize(words.len() + run.length, own[run.row as usize])));
-            attach(&mut piece, &|shards| concatenate(&|words, run| words.extend_from_slice(&shards[run.shard as usize][run.start..][..run.length])));
+            let mut piece = batch.map(rows, |own| {
+                concatenate(&|words, run| words.resize(words.len() + run.length, own[run.row as usize]))
+            });
+            attach(&mut piece, &|shards| {
+                concatenate(&|words, run| {
+                    words.extend_from_slice(&shards[run.shard as usize][run.start..][..run.length])
+                })
+            });
             return next(piece);
         }
         let mut pairs = Vec::with_capacity(rows);
-        runs.iter().for_each(|run| pairs.extend((run.start..run.start + run.length).map(|start| Run { start, length: 1, ..*run })));
+        runs.iter().for_each(|run| {
+            pairs.extend((run.start..run.start + run.length).map(|start| Run { start, length: 1, ..*run }))
+        });
         let mut piece = batch.map(rows, |own| pairs.iter().map(|pair| own[pair.row as usize]).collect());
         attach(&mut piece, &|shards| gather_entries(&pairs, shards));
         next(piece)

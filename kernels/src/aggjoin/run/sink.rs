@@ -73,15 +73,22 @@ impl Sink {
     pub(super) fn resume(&mut self, stage: usize, rows: usize, columns: Vec<Words>) -> Result<()> {
         let leaf = self.context.leaf(self.leaf);
         let mut batch = Batch { rows, columns: vec![None; leaf.node.last_use.len()] };
-        live_columns(leaf.node, stage).into_iter().zip(columns).for_each(|(column, words)| batch.columns[column] = Some(words));
+        live_columns(leaf.node, stage)
+            .into_iter()
+            .zip(columns)
+            .for_each(|(column, words)| batch.columns[column] = Some(words));
         self.output.run(leaf, &self.lookups, stage, batch)
     }
 }
 
 /// The columns that exist before probe `stage` and are read from then on.
 fn live_columns(node: &Node, stage: usize) -> Vec<usize> {
-    let always_one = |column| (0..node.inputs.len()).any(|input| !node.inputs[input].nullable && node.not_null_column(input) == column);
-    (0..node.probes[stage].states.start).filter(|&column| node.last_use[column] >= Some(stage) && !always_one(column)).collect()
+    let always_one = |column| {
+        (0..node.inputs.len()).any(|input| !node.inputs[input].nullable && node.not_null_column(input) == column)
+    };
+    (0..node.probes[stage].states.start)
+        .filter(|&column| node.last_use[column] >= Some(stage) && !always_one(column))
+        .collect()
 }
 
 impl Output {
@@ -98,7 +105,9 @@ impl Output {
         budget.host.poll()?;
         let keys = table_keys(leaf, batch);
         let weights = batch.product(&leaf.node.steps[0].counts);
-        while !add_rows(leaf, &mut self.partial.table, self.table_limit, &keys, weights.as_deref(), |step| contribution(batch, step))? {
+        while !add_rows(leaf, &mut self.partial.table, self.table_limit, &keys, weights.as_deref(), |step| {
+            contribution(batch, step)
+        })? {
             let limit = budget.table_limit(16 * self.table_limit);
             if limit <= self.table_limit {
                 self.partial.flush(leaf)?;

@@ -99,7 +99,8 @@ impl Spill {
         for piece in self.pieces[partitions].iter().flatten() {
             let word_count = piece.rows * self.columns;
             let mut buffer = Buffer::<u64>::zeroed(&self.pool, word_count + piece.text_bytes.div_ceil(8))?;
-            self.tape.read(piece.offset, &mut bytemuck::cast_slice_mut(&mut buffer)[..8 * word_count + piece.text_bytes])?;
+            self.tape
+                .read(piece.offset, &mut bytemuck::cast_slice_mut(&mut buffer)[..8 * word_count + piece.text_bytes])?;
             let (words, bytes) = buffer.split_at_mut(word_count);
             let mut bytes: &[u8] = bytemuck::cast_slice(bytes);
             for head in self.texts.iter().flat_map(|&column| column * piece.rows..(column + 1) * piece.rows) {
@@ -141,7 +142,11 @@ impl SpillWriter {
                 *tail = unsafe { self.arena.keep(Text([head, *tail])) }?.0[1];
             }
         }
-        if self.partitions.len() * (8 * self.columns.len() + 5) + self.arena.bytes() >= self.limit { self.flush() } else { Ok(()) }
+        if self.partitions.len() * (8 * self.columns.len() + 5) + self.arena.bytes() >= self.limit {
+            self.flush()
+        } else {
+            Ok(())
+        }
     }
 
     fn flush(&mut self) -> Result<()> {
