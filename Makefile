@@ -61,7 +61,7 @@ test-shell: release $(OFFICIAL) python-tools
 test-extension: extension $(OFFICIAL)
 	cargo run --quiet --bin sqltest -- --shell $(OFFICIAL) --before "LOAD '$(abspath $(EXTENSION))'" --label unpatched test/sql
 
-test-clients: release wheel $(OFFICIAL)
+test-clients: dist wheel $(OFFICIAL)
 	$(TOOLS)/pytest test/clients
 
 test-scripts: engine python-tools

@@ -19,21 +19,12 @@ fn main() -> io::Result<()> {
     }
     drop(cxx_build::bridges(&bridges));
 
-    let generated =
-        PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("cxxbridge");
+    let generated = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR")).join("cxxbridge");
     publish(&generated.join("include"), &destination, "rust/cxx.h")?;
     for bridge in bridges {
         let name = format!("{}/{}", env!("CARGO_PKG_NAME"), bridge.display());
-        publish(
-            &generated.join("include"),
-            &destination,
-            &format!("{name}.h"),
-        )?;
-        publish(
-            &generated.join("sources"),
-            &destination,
-            &format!("{name}.cc"),
-        )?;
+        publish(&generated.join("include"), &destination, &format!("{name}.h"))?;
+        publish(&generated.join("sources"), &destination, &format!("{name}.cc"))?;
     }
     Ok(())
 }

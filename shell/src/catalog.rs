@@ -34,11 +34,7 @@ pub fn schema(shell: &mut Shell, words: &[String]) -> Result {
     // The statements are always printed as they are stored: DuckDB's formatter is not in its source package.
     let (_, pattern) = commands::options(words, ["no-indent", "no-format", "indent", "format"])?;
     let pattern = pattern.unwrap_or("%").to_lowercase();
-    let operator = if pattern.contains(['*', '?', '[']) {
-        "GLOB"
-    } else {
-        "LIKE"
-    };
+    let operator = if pattern.contains(['*', '?', '[']) { "GLOB" } else { "LIKE" };
     let query = format!(
         "SELECT rtrim(sql, ';' || chr(10)) FROM sqlite_master WHERE lower(tbl_name) {operator} {} ORDER BY name",
         literal(&pattern)
@@ -50,15 +46,8 @@ pub fn schema(shell: &mut Shell, words: &[String]) -> Result {
 }
 
 fn show(shell: &mut Shell, query: &str) -> Result {
-    let format = Format {
-        max_rows: usize::MAX,
-        ..shell.format.clone()
-    };
-    render::result(
-        shell.session.query(query)?.pin_mut(),
-        &format,
-        &mut shell.output,
-    )
+    let format = Format { max_rows: usize::MAX, ..shell.format.clone() };
+    render::result(shell.session.query(query)?.pin_mut(), &format, &mut shell.output)
 }
 
 fn literal(text: &str) -> String {

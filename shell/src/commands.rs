@@ -23,18 +23,8 @@ pub struct DotCommand {
 
 type Handler = fn(&mut Shell, &[String]) -> Result;
 
-const fn command(
-    name: &'static str,
-    arguments: &'static str,
-    help: &'static str,
-    run: Handler,
-) -> DotCommand {
-    DotCommand {
-        name,
-        arguments,
-        help,
-        run,
-    }
+const fn command(name: &'static str, arguments: &'static str, help: &'static str, run: Handler) -> DotCommand {
+    DotCommand { name, arguments, help, run }
 }
 
 /// In alphabetical order, since an abbreviation means the first command that it fits.
@@ -44,7 +34,7 @@ pub const COMMANDS: &[DotCommand] = &[
     command("cd", "FOLDER", "Change the working directory", change_directory),
     command("databases", "", "List the attached databases", catalog::databases),
     command("echo", "on|off", "Print each statement before it runs", |shell, words| set(&mut shell.echo, switch(&words[0]))),
-    command("exit", "[STATUS]", "Leave the shell", exit),
+    command("exit", "[STATUS]", "Leave the shell with this status; without one, the same as .quit", exit),
     command("headers", "on|off", "Print column names", |shell, words| set(&mut shell.format.header, switch(&words[0]))),
     command("help", "[COMMAND]", "List the dot commands", help),
     command("maxrows", "[COUNT]", "The most rows that duckbox shows; -1 shows all", max_rows),
@@ -78,32 +68,23 @@ impl DotCommand {
     }
 
     fn usage(&self) -> String {
-        format!(".{} {}", self.name, self.arguments)
-            .trim_end()
-            .to_owned()
+        format!(".{} {}", self.name, self.arguments).trim_end().to_owned()
     }
 }
 
 pub fn run(shell: &mut Shell, line: &[u8]) -> Result {
-    let line = str::from_utf8(&line[1..])
-        .or_else(|_| fail("Invalid Input Error: a dot command is not UTF-8"))?;
+    let line = str::from_utf8(&line[1..]).or_else(|_| fail("Invalid Input Error: a dot command is not UTF-8"))?;
     let words = split(line);
     let Some((name, arguments)) = words.split_first() else {
         return Ok(());
     };
-    let Some(command) = COMMANDS
-        .iter()
-        .find(|command| command.name.starts_with(name.as_str()))
-    else {
+    let Some(command) = COMMANDS.iter().find(|command| command.name.starts_with(name.as_str())) else {
         return fail(format!(
             "Unknown Command Error: this shell has no command '.{name}'. '.help' lists those it has."
         ));
     };
     if !command.accepts(arguments.len()) {
-        return fail(format!(
-            "Invalid Command Error: the usage is '{}'",
-            command.usage()
-        ));
+        return fail(format!("Invalid Command Error: the usage is '{}'", command.usage()));
     }
     (command.run)(shell, arguments)
 }
@@ -122,20 +103,15 @@ fn split(line: &str) -> Vec<String> {
         let mut word = String::new();
         while let Some(character) = characters.next().filter(|c| !ends_word(c)) {
             let escapes = character == '\\' && quote != Some('\'');
-            word.push(
-                match characters.next_if(|c| escapes && (quote.is_some() || !ends_word(c))) {
-                    None => character,
-                    Some(first @ '0'..='7') => {
-                        let digits =
-                            std::iter::from_fn(|| characters.next_if(|c| c.is_digit(8))).take(2);
-                        let octal = |code: u8, digit| code.wrapping_mul(8) + (digit as u8 - b'0');
-                        char::from(digits.fold(octal(0, first), octal))
-                    }
-                    Some(letter) => "abtnvfr"
-                        .find(letter)
-                        .map_or(letter, |index| char::from(b'\x07' + index as u8)),
-                },
-            );
+            word.push(match characters.next_if(|c| escapes && (quote.is_some() || !ends_word(c))) {
+                None => character,
+                Some(first @ '0'..='7') => {
+                    let digits = std::iter::from_fn(|| characters.next_if(|c| c.is_digit(8))).take(2);
+                    let octal = |code: u8, digit| code.wrapping_mul(8) + (digit as u8 - b'0');
+                    char::from(digits.fold(octal(0, first), octal))
+                }
+                Some(letter) => "abtnvfr".find(letter).map_or(letter, |index| char::from(b'\x07' + index as u8)),
+            });
         }
         words.push(word);
     }
@@ -151,24 +127,15 @@ fn switch(word: &str) -> bool {
     match word.to_ascii_lowercase().as_str() {
         "on" | "yes" | "true" => true,
         "off" | "no" | "false" => false,
-        other => other
-            .parse::<u64>()
-            .map(|number| number != 0)
-            .unwrap_or_else(|_| {
-                let _ = output::report(fail(format!(
-                    "Warning: \"{word}\" is neither on nor off, and is taken as off"
-                )));
-                false
-            }),
+        other => other.parse::<u64>().map(|number| number != 0).unwrap_or_else(|_| {
+            let _ = output::report(fail(format!("Warning: \"{word}\" is neither on nor off, and is taken as off")));
+            false
+        }),
     }
 }
 
 fn number<T: std::str::FromStr>(word: &str) -> Result<T> {
-    word.parse().or_else(|_| {
-        fail(format!(
-            "Invalid Command Error: \"{word}\" is not a number in the allowed range"
-        ))
-    })
+    word.parse().or_else(|_| fail(format!("Invalid Command Error: \"{word}\" is not a number in the allowed range")))
 }
 
 /// A negative limit is none.
@@ -177,21 +144,13 @@ fn limit(word: &str) -> Result<usize> {
 }
 
 /// Tells which of the `known` options are among `words`, and returns the one other word.
-pub fn options<'a, const N: usize>(
-    words: &'a [String],
-    known: [&str; N],
-) -> Result<([bool; N], Option<&'a str>)> {
+pub fn options<'a, const N: usize>(words: &'a [String], known: [&str; N]) -> Result<([bool; N], Option<&'a str>)> {
     let (mut given, mut operand) = ([false; N], None);
     for word in words {
-        match known
-            .iter()
-            .position(|option| word.starts_with('-') && *option == word.trim_start_matches('-'))
-        {
+        match known.iter().position(|option| word.starts_with('-') && *option == word.trim_start_matches('-')) {
             Some(index) => given[index] = true,
             None if word.starts_with('-') || operand.is_some() => {
-                return fail(format!(
-                    "Invalid Command Error: this shell does not take \"{word}\" there"
-                ));
+                return fail(format!("Invalid Command Error: this shell does not take \"{word}\" there"));
             }
             None => operand = Some(word.as_str()),
         }
@@ -200,57 +159,36 @@ pub fn options<'a, const N: usize>(
 }
 
 fn change_directory(_: &mut Shell, words: &[String]) -> Result {
-    env::set_current_dir(&words[0])
-        .or_else(|error| fail(format!("IO Error: cannot enter \"{}\": {error}", words[0])))
+    env::set_current_dir(&words[0]).or_else(|error| fail(format!("IO Error: cannot enter \"{}\": {error}", words[0])))
 }
 
 fn exit(_: &mut Shell, words: &[String]) -> Result {
-    Err(Stop::Exit(
-        words.first().map_or(Ok(0), |status| number(status))?,
-    ))
+    match words.first().map_or(Ok(0), |status| number(status))? {
+        0 => Err(Stop::EndOfScript),
+        status => Err(Stop::Exit(status)),
+    }
 }
 
 fn help(shell: &mut Shell, words: &[String]) -> Result {
-    let name = words
-        .first()
-        .filter(|word| !word.starts_with('-'))
-        .map_or("", |word| word.trim_start_matches('.'));
-    let mut commands = COMMANDS
-        .iter()
-        .filter(|command| command.name.starts_with(name))
-        .peekable();
+    let name = words.first().filter(|word| !word.starts_with('-')).map_or("", |word| word.trim_start_matches('.'));
+    let mut commands = COMMANDS.iter().filter(|command| command.name.starts_with(name)).peekable();
     if commands.peek().is_none() {
         writeln!(shell.output.writer, "This shell has no command '.{name}'")?;
     }
-    Ok(commands.try_for_each(|command| {
-        writeln!(
-            shell.output.writer,
-            "{:<35}{}",
-            command.usage(),
-            command.help
-        )
-    })?)
+    Ok(commands.try_for_each(|command| writeln!(shell.output.writer, "{:<35}{}", command.usage(), command.help))?)
 }
 
 fn max_rows(shell: &mut Shell, words: &[String]) -> Result {
     match words.first() {
         Some(count) => set(&mut shell.format.max_rows, limit(count)?),
-        None => Ok(writeln!(
-            shell.output.writer,
-            "current max rows: {}",
-            shell.format.max_rows
-        )?),
+        None => Ok(writeln!(shell.output.writer, "current max rows: {}", shell.format.max_rows)?),
     }
 }
 
 fn mode(shell: &mut Shell, words: &[String]) -> Result {
     match words.first() {
         Some(name) => shell.format.select(name, words.get(1).map(String::as_str)),
-        None => Ok(writeln!(
-            shell.output.writer,
-            "current output mode: {}",
-            shell.format.mode.name()
-        )?),
+        None => Ok(writeln!(shell.output.writer, "current output mode: {}", shell.format.mode.name())?),
     }
 }
 
@@ -290,18 +228,12 @@ fn redirect(shell: &mut Shell, words: &[String], uses: Option<u8>) -> Result {
 
 fn separator(shell: &mut Shell, words: &[String]) -> Result {
     shell.format.column_separator = words[0].clone();
-    words.get(1).map_or(Ok(()), |row| {
-        set(&mut shell.format.row_separator, row.clone())
-    })
+    words.get(1).map_or(Ok(()), |row| set(&mut shell.format.row_separator, row.clone()))
 }
 
 fn system(_: &mut Shell, words: &[String]) -> Result {
     let quote = |word: &String| {
-        if word.contains(' ') {
-            format!("\"{word}\"")
-        } else {
-            word.clone()
-        }
+        if word.contains(' ') { format!("\"{word}\"") } else { word.clone() }
     };
     let line = words.iter().map(quote).collect::<Vec<_>>().join(" ");
     let status = Command::new("sh").args(["-c", &line]).status()?;
@@ -313,8 +245,5 @@ fn system(_: &mut Shell, words: &[String]) -> Result {
 
 fn timer(shell: &mut Shell, words: &[String]) -> Result {
     let decimals = words.get(1).map_or(Ok(3), |word| number::<u8>(word))?;
-    set(
-        &mut shell.timer,
-        switch(&words[0]).then_some(decimals.into()),
-    )
+    set(&mut shell.timer, switch(&words[0]).then_some(decimals.into()))
 }

@@ -44,11 +44,7 @@ struct Flag {
 }
 
 const fn flag(usage: &'static str, help: &'static str, action: Action) -> Flag {
-    Flag {
-        usage,
-        help,
-        action,
-    }
+    Flag { usage, help, action }
 }
 
 use Action::{PrintAndExit, Run, Set, SetMode, Start};
@@ -100,11 +96,7 @@ const FLAGS: &[Flag] = &[
 
 /// DuckDB's comes first, where scripts look for it.
 pub fn version() -> String {
-    format!(
-        "{} Merganser {}",
-        engine::version(),
-        env!("CARGO_PKG_VERSION")
-    )
+    format!("{} Merganser {}", engine::version(), env!("CARGO_PKG_VERSION"))
 }
 
 fn help() -> String {
@@ -138,24 +130,12 @@ fn parse(mut words: impl Iterator<Item = String>) -> Result<CommandLine> {
             line.operands.push(word);
             continue;
         };
-        let Some(flag) = FLAGS
-            .iter()
-            .find(|flag| flag.usage.split(' ').next() == Some(name))
-        else {
-            return fail(format!(
-                "Unknown Option Error: this shell has no option '{word}'. -help lists those it has."
-            ));
+        let Some(flag) = FLAGS.iter().find(|flag| flag.usage.split(' ').next() == Some(name)) else {
+            return fail(format!("Unknown Option Error: this shell has no option '{word}'. -help lists those it has."));
         };
-        let argument = if flag.usage.contains(' ') {
-            words.next()
-        } else {
-            Some(String::new())
-        };
+        let argument = if flag.usage.contains(' ') { words.next() } else { Some(String::new()) };
         let Some(argument) = argument else {
-            return fail(format!(
-                "Missing Argument Error: the usage is '-{}'",
-                flag.usage
-            ));
+            return fail(format!("Missing Argument Error: the usage is '-{}'", flag.usage));
         };
         line.actions.push((flag.action, argument));
     }
@@ -163,15 +143,8 @@ fn parse(mut words: impl Iterator<Item = String>) -> Result<CommandLine> {
 }
 
 pub fn run() -> Result {
-    let words: std::result::Result<Vec<_>, _> = env::args_os()
-        .skip(1)
-        .map(|word| word.into_string())
-        .collect();
-    let words = words.or_else(|word| {
-        fail(format!(
-            "Invalid Input Error: the argument {word:?} is not UTF-8"
-        ))
-    })?;
+    let words: std::result::Result<Vec<_>, _> = env::args_os().skip(1).map(|word| word.into_string()).collect();
+    let words = words.or_else(|word| fail(format!("Invalid Input Error: the argument {word:?} is not UTF-8")))?;
     let CommandLine { actions, operands } = parse(words.into_iter())?;
 
     let mut startup = Startup::default();
@@ -184,21 +157,11 @@ pub fn run() -> Result {
         }
     }
 
-    let (database, commands) = operands
-        .split_first()
-        .map_or((IN_MEMORY, &[][..]), |(path, rest)| (path, rest));
+    let (database, commands) = operands.split_first().map_or((IN_MEMORY, &[][..]), |(path, rest)| (path, rest));
     let mut shell = Shell::new(database, startup.settings, startup.read_only)?;
     shell.bail = startup.bail.then_some(true);
-    let default_init = || {
-        env::home_dir()
-            .map(|home| home.join(".duckdbrc"))
-            .filter(|file| file.exists())
-    };
-    if let Some(file) = startup
-        .init_file
-        .or_else(default_init)
-        .filter(|_| !startup.skip_init)
-    {
+    let default_init = || env::home_dir().map(|home| home.join(".duckdbrc")).filter(|file| file.exists());
+    if let Some(file) = startup.init_file.or_else(default_init).filter(|_| !startup.skip_init) {
         run_init_file(&mut shell, &file)?;
     }
 
@@ -211,13 +174,8 @@ pub fn run() -> Result {
         }
     }
     if startup.skip_stdin || !commands.is_empty() {
-        commands
-            .iter()
-            .try_for_each(|command| shell.run(command.as_bytes()))
-    } else if startup
-        .interactive
-        .unwrap_or_else(|| io::stdin().is_terminal())
-    {
+        commands.iter().try_for_each(|command| shell.run(command.as_bytes()))
+    } else if startup.interactive.unwrap_or_else(|| io::stdin().is_terminal()) {
         terminal::run(&mut shell)
     } else {
         shell.run_stdin()
@@ -227,10 +185,9 @@ pub fn run() -> Result {
 fn run_init_file(shell: &mut Shell, file: &Path) -> Result {
     match output::report(shell.run_file(file)) {
         Err(Stop::Reported) if shell.bail == Some(false) => Ok(()),
-        Err(Stop::Reported) => fail(format!(
-            "Stopped by an error in \"{}\". -no-init skips that file.",
-            file.display()
-        )),
+        Err(Stop::Reported) => {
+            fail(format!("Stopped by an error in \"{}\". -no-init skips that file.", file.display()))
+        }
         result => result,
     }
 }

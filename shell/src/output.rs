@@ -45,10 +45,7 @@ impl Output {
     pub fn open(target: &str) -> Result<Self> {
         if let Some(command) = target.strip_prefix('|') {
             let (reader, writer) = io::pipe()?;
-            let child = Command::new("sh")
-                .args(["-c", command])
-                .stdin(Stdio::from(reader))
-                .spawn()?;
+            let child = Command::new("sh").args(["-c", command]).stdin(Stdio::from(reader)).spawn()?;
             let file = File::from(std::os::fd::OwnedFd::from(writer));
             return Ok(Self::new(file, Destination::Command, Some(Waited(child))));
         }
@@ -58,31 +55,19 @@ impl Output {
             "off" => "/dev/null",
             path => path,
         };
-        let file = File::create(path)
-            .map_err(|error| Stop::Failed(format!("Error: cannot write to \"{path}\": {error}")))?;
+        let file =
+            File::create(path).map_err(|error| Stop::Failed(format!("Error: cannot write to \"{path}\": {error}")))?;
         Ok(Self::new(file, Destination::File, None))
     }
 
     /// Rust's own handle would write line by line.
     fn standard(stream: impl AsFd + IsTerminal) -> Result<Self> {
-        let destination = if stream.is_terminal() {
-            Destination::Terminal
-        } else {
-            Destination::Stdout
-        };
-        Ok(Self::new(
-            stream.as_fd().try_clone_to_owned()?.into(),
-            destination,
-            None,
-        ))
+        let destination = if stream.is_terminal() { Destination::Terminal } else { Destination::Stdout };
+        Ok(Self::new(stream.as_fd().try_clone_to_owned()?.into(), destination, None))
     }
 
     fn new(file: File, destination: Destination, command: Option<Waited>) -> Self {
-        Self {
-            writer: BufWriter::with_capacity(BUFFER_BYTES, file),
-            destination,
-            _command: command,
-        }
+        Self { writer: BufWriter::with_capacity(BUFFER_BYTES, file), destination, _command: command }
     }
 }
 

@@ -24,10 +24,7 @@ extern "C" fn on_interrupt(_: c_int) {
 pub fn handle_signals() {
     // SAFETY: the handler only touches atomics.
     unsafe {
-        libc::signal(
-            libc::SIGINT,
-            on_interrupt as extern "C" fn(c_int) as libc::sighandler_t,
-        );
+        libc::signal(libc::SIGINT, on_interrupt as extern "C" fn(c_int) as libc::sighandler_t);
         // A closed pipe becomes an error, so that the database is closed and its temporary files are removed.
         libc::signal(libc::SIGPIPE, libc::SIG_IGN);
     }
@@ -38,11 +35,7 @@ pub fn interrupted() -> bool {
 }
 
 pub fn check_interrupt() -> Result {
-    if interrupted() {
-        fail("INTERRUPT Error: Interrupted!")
-    } else {
-        Ok(())
-    }
+    if interrupted() { fail("INTERRUPT Error: Interrupted!") } else { Ok(()) }
 }
 
 pub fn clear_interrupt() {
@@ -58,11 +51,7 @@ pub struct Timer {
 
 impl Timer {
     pub fn start(digits: usize) -> Self {
-        Self {
-            start: Instant::now(),
-            processor: processor_seconds(),
-            digits,
-        }
+        Self { start: Instant::now(), processor: processor_seconds(), digits }
     }
 }
 
@@ -71,11 +60,7 @@ impl fmt::Display for Timer {
         let real = self.start.elapsed().as_secs_f64();
         let [user, system] = processor_seconds();
         let (user, system) = (user - self.processor[0], system - self.processor[1]);
-        write!(
-            f,
-            "Run Time (s): real {real:.0$} user {user:.6} sys {system:.6}",
-            self.digits
-        )
+        write!(f, "Run Time (s): real {real:.0$} user {user:.6} sys {system:.6}", self.digits)
     }
 }
 

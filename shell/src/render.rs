@@ -31,12 +31,7 @@ pub enum Mode {
 }
 
 /// A name for `.mode`, and the column and row separators that choosing it sets.
-type Choice = (
-    &'static str,
-    Mode,
-    Option<&'static str>,
-    Option<&'static str>,
-);
+type Choice = (&'static str, Mode, Option<&'static str>, Option<&'static str>);
 
 /// An abbreviation means the first name that it fits.
 const CHOICES: &[Choice] = &[
@@ -59,10 +54,7 @@ const CHOICES: &[Choice] = &[
 
 impl Mode {
     pub fn name(self) -> &'static str {
-        CHOICES
-            .iter()
-            .find(|choice| choice.1 == self)
-            .map_or("", |choice| choice.0)
+        CHOICES.iter().find(|choice| choice.1 == self).map_or("", |choice| choice.0)
     }
 }
 
@@ -98,22 +90,10 @@ impl Default for Format {
 impl Format {
     /// What `.mode NAME TABLE` does.
     pub fn select(&mut self, name: &str, table: Option<&str>) -> Result {
-        let prefix = if matches!(name, "lines" | "columns") {
-            &name[..name.len() - 1]
-        } else {
-            name
-        };
-        let Some(&(_, mode, column, row)) =
-            CHOICES.iter().find(|choice| choice.0.starts_with(prefix))
-        else {
-            let names = CHOICES
-                .iter()
-                .map(|choice| choice.0)
-                .collect::<Vec<_>>()
-                .join(", ");
-            return fail(format!(
-                "Invalid Command Error: this shell has no mode '{name}'. It has {names}."
-            ));
+        let prefix = if matches!(name, "lines" | "columns") { &name[..name.len() - 1] } else { name };
+        let Some(&(_, mode, column, row)) = CHOICES.iter().find(|choice| choice.0.starts_with(prefix)) else {
+            let names = CHOICES.iter().map(|choice| choice.0).collect::<Vec<_>>().join(", ");
+            return fail(format!("Invalid Command Error: this shell has no mode '{name}'. It has {names}."));
         };
         if table.is_some() && mode != Mode::Insert {
             return fail("Invalid Command Error: only the insert mode takes a table");
@@ -149,7 +129,12 @@ pub fn result(rows: Pin<&mut Rows>, format: &Format, output: &mut Output) -> Res
 /// The result of EXPLAIN is the same in every mode.
 pub fn plan(rows: Pin<&mut Rows>, out: &mut Writer) -> Result {
     for_each_row(rows, false, |row| {
-        out.write_all(row.cells().last().flatten().unwrap_or_default())
+        let plan = row.cells().last().flatten().unwrap_or_default();
+        out.write_all(plan)?;
+        if plan.last().is_some_and(|&byte| byte != b'\n') {
+            out.write_all(b"\n")?;
+        }
+        Ok(())
     })
 }
 
@@ -158,22 +143,12 @@ fn duckbox(rows: Pin<&mut Rows>, format: &Format, output: &mut Output) -> Result
     let for_terminal = output.destination == Destination::Terminal;
     let automatic = format.max_width == 0;
     let layout = BoxLayout {
-        max_rows: if automatic && output.destination == Destination::File {
-            usize::MAX
-        } else {
-            format.max_rows
-        },
-        max_width: if automatic && !for_terminal {
-            usize::MAX
-        } else {
-            format.max_width
-        },
+        max_rows: if automatic && output.destination == Destination::File { usize::MAX } else { format.max_rows },
+        max_width: if automatic && !for_terminal { usize::MAX } else { format.max_width },
         null_value: &format.null_value,
         for_terminal,
     };
-    Ok(output
-        .writer
-        .write_all(rows.draw_box(&layout)?.as_bytes())?)
+    Ok(output.writer.write_all(rows.draw_box(&layout)?.as_bytes())?)
 }
 
 struct Row<'a> {
@@ -190,22 +165,13 @@ impl<'a> Row<'a> {
 }
 
 /// Holds one batch of the result at a time.
-fn for_each_row(
-    mut rows: Pin<&mut Rows>,
-    as_json: bool,
-    mut visit: impl FnMut(Row) -> std::io::Result<()>,
-) -> Result {
+fn for_each_row(mut rows: Pin<&mut Rows>, as_json: bool, mut visit: impl FnMut(Row) -> std::io::Result<()>) -> Result {
     let columns = rows.columns().len();
     let mut is_first = true;
     while let count @ 1.. = rows.as_mut().fetch(as_json)? {
         process::check_interrupt()?;
         for index in 0..count {
-            visit(Row {
-                batch: &rows,
-                index,
-                columns,
-                is_first,
-            })?;
+            visit(Row { batch: &rows, index, columns, is_first })?;
             is_first = false;
         }
     }

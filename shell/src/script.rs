@@ -41,12 +41,8 @@ pub fn classify(sql: &[u8]) -> Sql {
 
 impl Shell {
     pub fn run_file(&mut self, path: &Path) -> Result {
-        let cannot_open = |error| {
-            Stop::Failed(format!(
-                "IO Error: Failed to open file \"{}\": {error}",
-                path.display()
-            ))
-        };
+        let cannot_open =
+            |error| Stop::Failed(format!("IO Error: Failed to open file \"{}\": {error}", path.display()));
         let file = File::open(path).map_err(cannot_open)?;
         // A pipe, such as /dev/stdin, has no canonical path.
         let identity = path.canonicalize().unwrap_or_else(|_| path.to_owned());
@@ -64,9 +60,7 @@ impl Shell {
     }
 
     pub fn run_stdin(&mut self) -> Result {
-        self.run_script(BufReader::new(io::stdin()), |shell| {
-            shell.bail.unwrap_or(false)
-        })
+        self.run_script(BufReader::new(io::stdin()), |shell| shell.bail.unwrap_or(false))
     }
 
     /// Fails if any part failed. `bails` says whether to stop there, which a `.bail` in the script may change.
@@ -77,9 +71,7 @@ impl Shell {
             let line = line?;
             match self.run_line(&mut pending, line.strip_suffix(b"\r").unwrap_or(&line)) {
                 Ok(()) => process::check_interrupt()?,
-                Err(Stop::Reported) if !bails(self) && !process::interrupted() => {
-                    outcome = Err(Stop::Reported)
-                }
+                Err(Stop::Reported) if !bails(self) && !process::interrupted() => outcome = Err(Stop::Reported),
                 Err(Stop::EndOfScript) => return outcome.and(Err(Stop::EndOfScript)),
                 stop => return stop,
             }
@@ -94,11 +86,7 @@ impl Shell {
         let starts_statement = pending.is_empty();
         if starts_statement && (line.starts_with(b".") || line.starts_with(b"#")) {
             self.echo_input(line)?;
-            return if line.starts_with(b".") {
-                self.run(line)
-            } else {
-                Ok(())
-            };
+            return if line.starts_with(b".") { self.run(line) } else { Ok(()) };
         }
         if starts_statement {
             pending.extend(line.trim_ascii_start());
@@ -107,8 +95,7 @@ impl Shell {
             pending.extend(line);
         }
         // Tokenizing after every line would take quadratic time on a long statement.
-        if !starts_statement && !line.contains(&b';') && !line.windows(2).any(|pair| pair == b"*/")
-        {
+        if !starts_statement && !line.contains(&b';') && !line.windows(2).any(|pair| pair == b"*/") {
             return Ok(());
         }
         match classify(pending) {
@@ -122,10 +109,6 @@ impl Shell {
     }
 
     fn echo_input(&self, text: &[u8]) -> Result {
-        if self.echo {
-            output::print_line(text)
-        } else {
-            Ok(())
-        }
+        if self.echo { output::print_line(text) } else { Ok(()) }
     }
 }

@@ -36,10 +36,7 @@ pub struct Shell {
 }
 
 pub fn setting(name: &str, value: &str) -> Setting {
-    Setting {
-        name: name.to_owned(),
-        value: value.to_owned(),
-    }
+    Setting { name: name.to_owned(), value: value.to_owned() }
 }
 
 pub fn connect(path: &str, settings: &[Setting], read_only: bool) -> Result<SharedSession> {
@@ -71,11 +68,7 @@ impl Shell {
     pub fn run(&mut self, text: &[u8]) -> Result {
         let is_command = text.starts_with(b".");
         let timer = self.timer.filter(|_| !is_command).map(Timer::start);
-        let result = if is_command {
-            commands::run(self, text)
-        } else {
-            self.run_sql(text)
-        };
+        let result = if is_command { commands::run(self, text) } else { self.run_sql(text) };
         let result = match result.and(self.output.writer.flush().map_err(Stop::from)) {
             Err(Stop::ClosedPipe) if self.output.destination == Destination::Command => Ok(()),
             result => output::report(result),
@@ -96,16 +89,12 @@ impl Shell {
         while statements.pin_mut().advance()? {
             process::check_interrupt()?;
             if self.echo {
-                self.output
-                    .writer
-                    .write_all(statements.text().trim_ascii())?;
+                self.output.writer.write_all(statements.text().trim_ascii())?;
                 self.output.writer.write_all(b"\n")?;
                 self.output.writer.flush()?;
             }
             let is_plan = statements.is_explain();
-            let mut rows = statements
-                .pin_mut()
-                .execute(self.format.mode != Mode::DuckBox)?;
+            let mut rows = statements.pin_mut().execute(self.format.mode != Mode::DuckBox)?;
             match rows.as_mut() {
                 Some(rows) if is_plan => render::plan(rows, &mut self.output.writer)?,
                 Some(rows) => render::result(rows, &self.format, &mut self.output)?,

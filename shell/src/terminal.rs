@@ -38,33 +38,20 @@ impl From<ReadlineError> for Stop {
 }
 
 pub fn run(shell: &mut Shell) -> Result {
-    let config = Config::builder()
-        .completion_type(CompletionType::List)
-        .max_history_size(HISTORY_ENTRIES)?
-        .build();
+    let config = Config::builder().completion_type(CompletionType::List).max_history_size(HISTORY_ENTRIES)?.build();
     let mut editor = Editor::<SqlHelper, FileHistory>::with_config(config)?;
+    // The editor has taken SIGINT for itself, but at the prompt it reads Ctrl-C as a key anyway.
+    process::handle_signals();
     // Not ~/.duckdb_history, which the official shell keeps in a format of its own.
-    let default_history = || {
-        env::home_dir()
-            .unwrap_or_default()
-            .join(".merganser_history")
-    };
+    let default_history = || env::home_dir().unwrap_or_default().join(".merganser_history");
     let history = env::var_os("DUCKDB_HISTORY").map_or_else(default_history, PathBuf::from);
     // A history that is missing or read-only must not keep anyone from working.
     let _ = editor.load_history(&history);
-    output::print_line(
-        format!(
-            "DuckDB {}\n.help lists the dot commands.",
-            options::version()
-        )
-        .as_bytes(),
-    )?;
+    output::print_line(format!("DuckDB {}\n.help lists the dot commands.", options::version()).as_bytes())?;
 
     let mut outcome = Ok(());
     loop {
-        editor.set_helper(Some(SqlHelper {
-            session: Rc::downgrade(&shell.session),
-        }));
+        editor.set_helper(Some(SqlHelper { session: Rc::downgrade(&shell.session) }));
         let entry = match editor.readline("D ") {
             Ok(entry) => entry,
             Err(ReadlineError::Interrupted) => continue,
@@ -95,19 +82,11 @@ impl SqlHelper {
         };
         let folded = prefix.to_lowercase();
         // An aborted transaction answers no query, and so offers nothing.
-        let [own, built_in] =
-            NAME_QUERIES.map(|query| session.first_column(query).unwrap_or_default());
+        let [own, built_in] = NAME_QUERIES.map(|query| session.first_column(query).unwrap_or_default());
         let fits = |name: &String| name.to_lowercase().starts_with(&folded);
         let shouting = prefix != folded;
-        let built_in = built_in
-            .into_iter()
-            .filter(fits)
-            .map(|name| if shouting { name.to_uppercase() } else { name });
-        let mut names: Vec<_> = own
-            .into_iter()
-            .filter(fits)
-            .map(|name| engine::quote_identifier(&name))
-            .collect();
+        let built_in = built_in.into_iter().filter(fits).map(|name| if shouting { name.to_uppercase() } else { name });
+        let mut names: Vec<_> = own.into_iter().filter(fits).map(|name| engine::quote_identifier(&name)).collect();
         if names.is_empty() {
             names.extend(built_in);
         }
@@ -119,40 +98,20 @@ impl SqlHelper {
 impl Completer for SqlHelper {
     type Candidate = Pair;
 
-    fn complete(
-        &self,
-        line: &str,
-        position: usize,
-        _: &Context,
-    ) -> rustyline::Result<(usize, Vec<Pair>)> {
+    fn complete(&self, line: &str, position: usize, _: &Context) -> rustyline::Result<(usize, Vec<Pair>)> {
         let before = &line[..position];
         let is_command = before.starts_with('.');
         if (is_command && before.contains(' ')) || before.matches('\'').count() % 2 == 1 {
             return FilenameCompleter::new().complete_path(line, position);
         }
-        let start = before
-            .trim_end_matches(|c: char| c.is_alphanumeric() || c == '_')
-            .len();
+        let start = before.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len();
         let prefix = &before[start..];
         let names = if is_command {
-            COMMANDS
-                .iter()
-                .map(|command| command.name.to_owned())
-                .filter(|name| name.starts_with(prefix))
-                .collect()
+            COMMANDS.iter().map(|command| command.name.to_owned()).filter(|name| name.starts_with(prefix)).collect()
         } else {
             self.names(prefix)
         };
-        Ok((
-            start,
-            names
-                .into_iter()
-                .map(|name| Pair {
-                    display: name.clone(),
-                    replacement: name,
-                })
-                .collect(),
-        ))
+        Ok((start, names.into_iter().map(|name| Pair { display: name.clone(), replacement: name }).collect()))
     }
 }
 
@@ -188,20 +147,10 @@ impl Validator for SqlHelper {
     /// Enter starts a new line until the statement has its semicolon.
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
         let is_sql = |line: &&str| !line.starts_with(['.', '#']);
-        let sql = context
-            .input()
-            .lines()
-            .filter(is_sql)
-            .collect::<Vec<_>>()
-            .join("\n");
-        let unfinished = [&sql, context.input()]
-            .iter()
-            .all(|text| script::classify(text.as_bytes()) == Sql::Unfinished);
-        Ok(if unfinished {
-            ValidationResult::Incomplete
-        } else {
-            ValidationResult::Valid(None)
-        })
+        let sql = context.input().lines().filter(is_sql).collect::<Vec<_>>().join("\n");
+        let unfinished =
+            [&sql, context.input()].iter().all(|text| script::classify(text.as_bytes()) == Sql::Unfinished);
+        Ok(if unfinished { ValidationResult::Incomplete } else { ValidationResult::Valid(None) })
     }
 }
 

@@ -42,20 +42,9 @@ pub const TABLE: Style = Style {
     below: Some(ASCII_RULE),
     escape: None,
 };
-pub const COLUMN: Style = Style {
-    row: BARE,
-    dash: "-",
-    above: None,
-    under_header: BARE,
-    below: None,
-    escape: None,
-};
-pub const MARKDOWN: Style = Style {
-    row: ASCII_ROW,
-    under_header: ["|-", "|-", "|"],
-    escape: Some((b'|', "\\|")),
-    ..COLUMN
-};
+pub const COLUMN: Style = Style { row: BARE, dash: "-", above: None, under_header: BARE, below: None, escape: None };
+pub const MARKDOWN: Style =
+    Style { row: ASCII_ROW, under_header: ["|-", "|-", "|"], escape: Some((b'|', "\\|")), ..COLUMN };
 
 struct Cell {
     text: Box<[u8]>,
@@ -65,35 +54,21 @@ struct Cell {
 impl Cell {
     fn new(value: &[u8], escape: Option<(u8, &'static str)>) -> io::Result<Self> {
         let mut text = Vec::with_capacity(value.len());
-        escape::replace(&mut text, value, |byte| {
-            escape
-                .filter(|escape| escape.0 == byte)
-                .map(|escape| escape.1)
-        })?;
-        Ok(Self {
-            width: last_line_width(&text),
-            text: text.into(),
-        })
+        escape::replace(&mut text, value, |byte| escape.filter(|escape| escape.0 == byte).map(|escape| escape.1))?;
+        Ok(Self { width: last_line_width(&text), text: text.into() })
     }
 }
 
 fn last_line_width(text: &[u8]) -> usize {
     const TAB_STOP: usize = 8;
-    let line = text
-        .rsplit(|&byte| byte == b'\n')
-        .next()
-        .unwrap_or_default();
+    let line = text.rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
     let widths = line.split(|&byte| byte == b'\t').map(engine::display_width);
-    widths
-        .reduce(|before, after| (before + 1).next_multiple_of(TAB_STOP) + after)
-        .unwrap_or(0)
+    widths.reduce(|before, after| (before + 1).next_multiple_of(TAB_STOP) + after).unwrap_or(0)
 }
 
 pub fn write(rows: Pin<&mut Rows>, format: &Format, style: &Style, out: &mut Writer) -> Result {
     let columns = rows.columns();
-    let names = columns
-        .iter()
-        .map(|column| Cell::new(column.name.as_bytes(), style.escape));
+    let names = columns.iter().map(|column| Cell::new(column.name.as_bytes(), style.escape));
     let mut cells = names.collect::<io::Result<Vec<_>>>()?;
     for_each_row(rows, false, |row| {
         for cell in row.cells() {
@@ -102,35 +77,18 @@ pub fn write(rows: Pin<&mut Rows>, format: &Format, style: &Style, out: &mut Wri
         }
         Ok(())
     })?;
-    let widest = |column: usize| {
-        cells[column..]
-            .iter()
-            .step_by(columns.len())
-            .map(|cell| cell.width)
-            .max()
-    };
+    let widest = |column: usize| cells[column..].iter().step_by(columns.len()).map(|cell| cell.width).max();
     let widths: Vec<_> = (0..columns.len()).filter_map(widest).collect();
-    let dashes: Vec<_> = widths
-        .iter()
-        .map(|&width| style.dash.repeat(width))
-        .collect();
+    let dashes: Vec<_> = widths.iter().map(|&width| style.dash.repeat(width)).collect();
     let (header, body) = cells.split_at(columns.len());
 
-    style
-        .above
-        .map_or(Ok(()), |frame| write_rule(out, frame, &dashes))?;
+    style.above.map_or(Ok(()), |frame| write_rule(out, frame, &dashes))?;
     if format.header || format.mode != Mode::Column {
         write_row(out, style.row, header, &widths, format.mode != Mode::Column)?;
         let mut dashes = dashes.clone();
         if format.mode == Mode::Markdown {
             for (dashes, column) in dashes.iter_mut().zip(&columns) {
-                dashes.push(
-                    if matches!(column.kind, ColumnKind::Number | ColumnKind::WideNumber) {
-                        ':'
-                    } else {
-                        '-'
-                    },
-                );
+                dashes.push(if matches!(column.kind, ColumnKind::Number | ColumnKind::WideNumber) { ':' } else { '-' });
             }
         }
         write_rule(out, style.under_header, &dashes)?;
@@ -139,22 +97,14 @@ pub fn write(rows: Pin<&mut Rows>, format: &Format, style: &Style, out: &mut Wri
         process::check_interrupt()?;
         write_row(out, style.row, row, &widths, false)?;
     }
-    Ok(style
-        .below
-        .map_or(Ok(()), |frame| write_rule(out, frame, &dashes))?)
+    Ok(style.below.map_or(Ok(()), |frame| write_rule(out, frame, &dashes))?)
 }
 
 fn write_rule(out: &mut Writer, [start, between, end]: Frame, dashes: &[String]) -> io::Result<()> {
     writeln!(out, "{start}{}{end}", dashes.join(between))
 }
 
-fn write_row(
-    out: &mut Writer,
-    frame: Frame,
-    cells: &[Cell],
-    widths: &[usize],
-    centred: bool,
-) -> io::Result<()> {
+fn write_row(out: &mut Writer, frame: Frame, cells: &[Cell], widths: &[usize], centred: bool) -> io::Result<()> {
     let [mut before, between, end] = frame;
     for (cell, width) in cells.iter().zip(widths) {
         let spare = width - cell.width;

@@ -3,11 +3,7 @@
 use std::io::{Result, Write};
 
 /// Writes `text`, with each byte that `replacement` knows replaced.
-pub fn replace(
-    out: &mut impl Write,
-    text: &[u8],
-    replacement: impl Fn(u8) -> Option<&'static str>,
-) -> Result<()> {
+pub fn replace(out: &mut impl Write, text: &[u8], replacement: impl Fn(u8) -> Option<&'static str>) -> Result<()> {
     let mut start = 0;
     for (index, &byte) in text.iter().enumerate() {
         if let Some(escape) = replacement(byte) {
@@ -19,12 +15,7 @@ pub fn replace(
     out.write_all(&text[start..])
 }
 
-fn quoted(
-    out: &mut impl Write,
-    quote: u8,
-    text: &[u8],
-    escape: impl Fn(u8) -> Option<&'static str>,
-) -> Result<()> {
+fn quoted(out: &mut impl Write, quote: u8, text: &[u8], escape: impl Fn(u8) -> Option<&'static str>) -> Result<()> {
     out.write_all(&[quote])?;
     replace(out, text, escape)?;
     out.write_all(&[quote])
@@ -35,9 +26,7 @@ pub fn csv(out: &mut impl Write, text: &[u8], separator: &[u8]) -> Result<()> {
     let has_separator = match separator {
         [] => false,
         [byte] => text.contains(byte),
-        _ => text
-            .windows(separator.len())
-            .any(|window| window == separator),
+        _ => text.windows(separator.len()).any(|window| window == separator),
     };
     if text.iter().all(is_plain) && !has_separator {
         return out.write_all(text);

@@ -33,36 +33,22 @@ fn separated(
     let columns = rows.columns();
     let (between, end) = (&format.column_separator, format.row_separator.as_bytes());
     if format.header {
-        join(out, columns.iter(), between, |out, column| {
-            write(out, Some(column.name.as_bytes()), ColumnKind::Text)
-        })?;
+        join(out, columns.iter(), between, |out, column| write(out, Some(column.name.as_bytes()), ColumnKind::Text))?;
         out.write_all(end)?;
     }
     for_each_row(rows, false, |row| {
-        join(
-            out,
-            row.cells().zip(&columns),
-            between,
-            |out, (cell, column)| write(out, cell, column.kind),
-        )?;
+        join(out, row.cells().zip(&columns), between, |out, (cell, column)| write(out, cell, column.kind))?;
         out.write_all(end)
     })
 }
 
 pub fn list(rows: Pin<&mut Rows>, format: &Format, out: &mut Writer) -> Result {
-    separated(rows, format, out, |out, cell, _| {
-        out.write_all(cell.unwrap_or(format.null_value.as_bytes()))
-    })
+    separated(rows, format, out, |out, cell, _| out.write_all(cell.unwrap_or(format.null_value.as_bytes())))
 }
 
 pub fn csv(rows: Pin<&mut Rows>, format: &Format, out: &mut Writer) -> Result {
-    let (null, separator) = (
-        format.null_value.as_bytes(),
-        format.column_separator.as_bytes(),
-    );
-    separated(rows, format, out, |out, cell, _| {
-        escape::csv(out, cell.unwrap_or(null), separator)
-    })
+    let (null, separator) = (format.null_value.as_bytes(), format.column_separator.as_bytes());
+    separated(rows, format, out, |out, cell, _| escape::csv(out, cell.unwrap_or(null), separator))
 }
 
 pub fn quote(rows: Pin<&mut Rows>, format: &Format, out: &mut Writer) -> Result {
@@ -77,24 +63,16 @@ pub fn insert(rows: Pin<&mut Rows>, format: &Format, out: &mut Writer) -> Result
     let columns = rows.columns();
     let mut target = engine::quote_identifier(&format.table);
     if format.header {
-        let names: Vec<_> = columns
-            .iter()
-            .map(|column| engine::quote_identifier(&column.name))
-            .collect();
+        let names: Vec<_> = columns.iter().map(|column| engine::quote_identifier(&column.name)).collect();
         target = format!("{target}({})", names.join(","));
     }
     for_each_row(rows, false, |row| {
         write!(out, "INSERT INTO {target} VALUES(")?;
-        join(
-            out,
-            row.cells().zip(&columns),
-            ",",
-            |out, (cell, column)| match (cell, column.kind) {
-                (None, _) => out.write_all(b"NULL"),
-                (Some(text), ColumnKind::Number | ColumnKind::WideNumber) => out.write_all(text),
-                (Some(text), _) => escape::sql_on_one_line(out, text),
-            },
-        )?;
+        join(out, row.cells().zip(&columns), ",", |out, (cell, column)| match (cell, column.kind) {
+            (None, _) => out.write_all(b"NULL"),
+            (Some(text), ColumnKind::Number | ColumnKind::WideNumber) => out.write_all(text),
+            (Some(text), _) => escape::sql_on_one_line(out, text),
+        })?;
         out.write_all(b");\n")
     })
 }
@@ -104,22 +82,15 @@ pub fn json(rows: Pin<&mut Rows>, [start, between, end]: [&str; 3], out: &mut Wr
     out.write_all(start.as_bytes())?;
     for_each_row(rows, true, |row| {
         write!(out, "{}{{", if row.is_first { "" } else { between })?;
-        join(
-            out,
-            row.cells().zip(&columns),
-            ",",
-            |out, (cell, column)| {
-                escape::json(out, column.name.as_bytes())?;
-                out.write_all(b":")?;
-                match (cell, column.kind) {
-                    (None, _) => out.write_all(b"null"),
-                    (Some(text), ColumnKind::Text | ColumnKind::WideNumber) => {
-                        escape::json(out, text)
-                    }
-                    (Some(text), _) => out.write_all(text),
-                }
-            },
-        )?;
+        join(out, row.cells().zip(&columns), ",", |out, (cell, column)| {
+            escape::json(out, column.name.as_bytes())?;
+            out.write_all(b":")?;
+            match (cell, column.kind) {
+                (None, _) => out.write_all(b"null"),
+                (Some(text), ColumnKind::Text | ColumnKind::WideNumber) => escape::json(out, text),
+                (Some(text), _) => out.write_all(text),
+            }
+        })?;
         out.write_all(b"}")
     })?;
     Ok(out.write_all(end.as_bytes())?)
@@ -129,14 +100,8 @@ pub fn line(rows: Pin<&mut Rows>, format: &Format, out: &mut Writer) -> Result {
     const NARROWEST_LABEL: usize = 5;
     let columns = rows.columns();
     // In bytes, as the official shell counts.
-    let width = columns
-        .iter()
-        .map(|column| column.name.len())
-        .fold(NARROWEST_LABEL, usize::max);
-    let labels: Vec<_> = columns
-        .iter()
-        .map(|column| " ".repeat(width - column.name.len()) + &column.name)
-        .collect();
+    let width = columns.iter().map(|column| column.name.len()).fold(NARROWEST_LABEL, usize::max);
+    let labels: Vec<_> = columns.iter().map(|column| " ".repeat(width - column.name.len()) + &column.name).collect();
     let end = format.row_separator.as_bytes();
     for_each_row(rows, false, |row| {
         if !row.is_first {
@@ -151,11 +116,7 @@ pub fn line(rows: Pin<&mut Rows>, format: &Format, out: &mut Writer) -> Result {
 }
 
 pub fn html(rows: Pin<&mut Rows>, format: &Format, out: &mut Writer) -> Result {
-    fn write_row<'a>(
-        out: &mut Writer,
-        tag: &str,
-        cells: impl Iterator<Item = &'a [u8]>,
-    ) -> io::Result<()> {
+    fn write_row<'a>(out: &mut Writer, tag: &str, cells: impl Iterator<Item = &'a [u8]>) -> io::Result<()> {
         out.write_all(b"<tr>")?;
         for cell in cells {
             write!(out, "<{tag}>")?;
@@ -165,14 +126,8 @@ pub fn html(rows: Pin<&mut Rows>, format: &Format, out: &mut Writer) -> Result {
         out.write_all(b"</tr>\n")
     }
     if format.header {
-        write_row(
-            out,
-            "th",
-            rows.columns().iter().map(|column| column.name.as_bytes()),
-        )?;
+        write_row(out, "th", rows.columns().iter().map(|column| column.name.as_bytes()))?;
     }
     let null = format.null_value.as_bytes();
-    for_each_row(rows, false, |row| {
-        write_row(out, "td", row.cells().map(|cell| cell.unwrap_or(null)))
-    })
+    for_each_row(rows, false, |row| write_row(out, "td", row.cells().map(|cell| cell.unwrap_or(null))))
 }
