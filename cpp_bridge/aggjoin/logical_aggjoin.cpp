@@ -5,12 +5,13 @@
 #include "duckdb/execution/column_binding_resolver.hpp"
 #include "duckdb/execution/operator/projection/physical_projection.hpp"
 #include "duckdb/execution/physical_plan_generator.hpp"
+#include "duckdb/planner/operator/logical_empty_result.hpp"
 
 namespace merganser {
 
 LogicalAggJoin::LogicalAggJoin(ClientContext &context, LogicalOperator &aggregation, Match match)
     : bindings(aggregation.GetColumnBindings()), layout(std::move(match.layout)), planner(std::move(match.planner)),
-      order(CallKernel([&] { return planner->leaves(); })), restrictions(match.leaves.size()) {
+      order(CallKernel([&] { return planner->leaves(); })), restrictions(order.size()) {
 	SetEstimatedCardinality(aggregation.EstimateCardinality(context));
 	for (auto &entry : aggregation.ParamsToString()) {
 		if (!entry.second.empty() && !StringUtil::StartsWith(entry.first, "__")) {
@@ -20,6 +21,12 @@ LogicalAggJoin::LogicalAggJoin(ClientContext &context, LogicalOperator &aggregat
 	for (auto &leaf : match.leaves) {
 		children.push_back(std::move(leaf.slot.get()));
 		inputs.push_back(std::move(leaf.inputs));
+	}
+	if (order.size() > children.size()) {
+		// A hub takes no rows
+		children.push_back(make_uniq<LogicalEmptyResult>(vector<LogicalType> {LogicalType::BOOLEAN},
+		                                                 vector<ColumnBinding> {bindings[0]}));
+		inputs.emplace_back();
 	}
 	for (auto &leaf : order) {
 		for (auto &key : leaf.restrictions) {

@@ -74,40 +74,71 @@ PhysicalAggJoin::PhysicalAggJoin(PhysicalPlan &physical_plan, vector<LogicalType
       planner(std::move(planner)), faults(std::move(faults)), description(std::move(description)) {
 }
 
-AggJoinExecution &PhysicalAggJoin::Execution() const {
-	return *leaves.front().get().sink_state->Cast<AggJoinLeafGlobalSinkState>().execution;
+shared_ptr<AggJoinExecution> PhysicalAggJoin::Start(ClientContext &context) const {
+	lock_guard<mutex> guard(execution_lock);
+	auto execution = current_execution.lock();
+	if (!execution) {
+		current_execution = execution = make_shared_ptr<AggJoinExecution>(
+		    CallKernel([&] { return planner->start(HostPool::Create(context), AggJoinHost::Create(context)); }));
+	}
+	return execution;
+}
+
+InsertionOrderPreservingMap<string> PhysicalAggJoin::Reports() const {
+	lock_guard<mutex> guard(execution_lock);
+	InsertionOrderPreservingMap<string> reports;
+	if (const auto execution = current_execution.lock()) {
+		for (auto &leaf : leaves) {
+			const auto index = leaf.get().planned.leaf;
+			if (const auto report = execution->run->report(index); !report.empty()) {
+				reports["Leaf " + to_string(index)] = string(report);
+			}
+		}
+	}
+	return reports;
 }
 
 InsertionOrderPreservingMap<string> PhysicalAggJoin::ParamsToString() const {
 	auto result = description;
 	// The profiler asks again when the source starts, and by then every leaf has finished
-	for (auto &leaf : leaves) {
-		const auto index = leaf.get().planned.leaf;
-		if (leaves.front().get().sink_state && !Execution().run->report(index).empty()) {
-			result["Leaf " + to_string(index)] = string(Execution().run->report(index));
-		}
+	for (auto &report : Reports()) {
+		result[report.first] = report.second;
 	}
 	SetEstimatedCardinality(result, estimated_cardinality);
 	return result;
 }
 
+//! Returns the pipeline that completes with the leaf
+static shared_ptr<Pipeline> BuildLeaf(PhysicalOperator &leaf, Pipeline &current, MetaPipeline &outer,
+                                      shared_ptr<Pipeline> after) {
+	leaf.sink_state.reset();
+	auto &meta_pipeline = outer.CreateChildMetaPipeline(current, leaf);
+	auto base = meta_pipeline.GetBasePipeline();
+	// All dependencies must exist before the input is built, for the pipelines of a UNION copy them
+	if (after) {
+		base->AddDependency(after);
+	}
+	for (idx_t index = 1; index < leaf.children.size(); index++) {
+		auto &child = leaf.children[index].get();
+		auto built = BuildLeaf(child, *base, meta_pipeline, after);
+		// Siblings run side by side only while they leave threads idle, so that few tables grow at once
+		if (child.CanSaturateThreads(current.GetClientContext())) {
+			after = std::move(built);
+		}
+	}
+	meta_pipeline.Build(leaf.children[0]);
+	return base;
+}
+
 void PhysicalAggJoin::BuildPipelines(Pipeline &current, MetaPipeline &meta_pipeline) {
+	current_execution.reset();
 	meta_pipeline.GetState().SetPipelineSource(current, *this);
-	// Each leaf's pipelines are nested in those of the next. The dependency must exist before a leaf is built,
-	// for the pipelines of a UNION copy it.
-	vector<reference<MetaPipeline>> nested;
-	for (auto leaf = leaves.rbegin(); leaf != leaves.rend(); ++leaf) {
-		leaf->get().sink_state.reset();
-		auto &outer = nested.empty() ? meta_pipeline : nested.back().get();
-		nested.push_back(outer.CreateChildMetaPipeline(nested.empty() ? current : *outer.GetBasePipeline(), *leaf));
-	}
-	for (idx_t index = 0; index < leaves.size(); index++) {
-		nested[leaves.size() - 1 - index].get().Build(leaves[index].get().children[0]);
-	}
+	BuildLeaf(leaves.back(), current, meta_pipeline, nullptr);
 }
 
 unique_ptr<GlobalSourceState> PhysicalAggJoin::GetGlobalSourceState(ClientContext &) const {
-	return make_uniq<AggJoinGlobalSourceState>(CallKernel([&] { return Execution().run->parts(); }));
+	return make_uniq<AggJoinGlobalSourceState>(
+	    CallKernel([&] { return leaves.back().get().Execution().run->parts(); }));
 }
 
 unique_ptr<LocalSourceState> PhysicalAggJoin::GetLocalSourceState(ExecutionContext &, GlobalSourceState &) const {
@@ -118,7 +149,7 @@ SourceResultType PhysicalAggJoin::GetDataInternal(ExecutionContext &, DataChunk 
                                                   OperatorSourceInput &input) const {
 	auto &global = input.global_state.Cast<AggJoinGlobalSourceState>();
 	auto &emitter = input.local_state.Cast<AggJoinLocalSourceState>().emitter;
-	auto &execution = Execution();
+	auto &execution = leaves.back().get().Execution();
 	ChunkWriter writer(chunk);
 	idx_t rows = 0;
 	while (rows == 0) {

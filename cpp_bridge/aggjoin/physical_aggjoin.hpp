@@ -4,7 +4,7 @@
 
 namespace merganser {
 
-//! Runs its leaves' pipelines one after the other, and is then the source of the groups
+//! Runs its leaves' pipelines, each after those of its children, and is then the source of the groups
 class PhysicalAggJoin final : public PhysicalOperator {
 public:
 	PhysicalAggJoin(PhysicalPlan &physical_plan, vector<LogicalType> types, vector<idx_t> faults,
@@ -34,11 +34,12 @@ public:
 	                                                 GlobalSourceState &gstate) const override;
 	ProgressData GetProgress(ClientContext &context, GlobalSourceState &gstate) const override;
 
-	//! Once the first leaf's pipeline has started
-	AggJoinExecution &Execution() const;
+	//! The execution under way, which the first leaf to ask creates and the leaves' sink states own
+	shared_ptr<AggJoinExecution> Start(ClientContext &context) const;
+	//! For each leaf that has finished: its rows, its keys and its kind of table
+	InsertionOrderPreservingMap<string> Reports() const;
 
-	const rust::Box<AggJoinPlanner> planner;
-	//! In the order in which they are read
+	//! Each after its children
 	vector<reference<PhysicalAggJoinLeaf>> leaves;
 
 protected:
@@ -46,6 +47,9 @@ protected:
 	                                 OperatorSourceInput &input) const override;
 
 private:
+	const rust::Box<AggJoinPlanner> planner;
+	mutable mutex execution_lock;
+	mutable weak_ptr<AggJoinExecution> current_execution;
 	//! The columns that hold the number of a deferred error, or zero
 	const vector<idx_t> faults;
 	const InsertionOrderPreservingMap<string> description;

@@ -9,6 +9,14 @@ namespace merganser {
 
 namespace {
 
+class AggJoinLeafGlobalSinkState final : public GlobalSinkState {
+public:
+	explicit AggJoinLeafGlobalSinkState(shared_ptr<AggJoinExecution> execution) : execution(std::move(execution)) {
+	}
+
+	const shared_ptr<AggJoinExecution> execution;
+};
+
 class AggJoinLeafLocalSinkState final : public LocalSinkState {
 public:
 	AggJoinLeafLocalSinkState(ClientContext &context, AggJoinExecution &execution, idx_t leaf,
@@ -46,16 +54,15 @@ InsertionOrderPreservingMap<string> PhysicalAggJoinLeaf::ParamsToString() const 
 }
 
 unique_ptr<GlobalSinkState> PhysicalAggJoinLeaf::GetGlobalSinkState(ClientContext &context) const {
-	auto state = make_uniq<AggJoinLeafGlobalSinkState>();
-	if (this == &aggjoin.leaves.front().get()) {
-		state->execution = make_uniq<AggJoinExecution>(CallKernel(
-		    [&] { return aggjoin.planner->start(HostPool::Create(context), AggJoinHost::Create(context)); }));
-	}
-	return std::move(state);
+	return make_uniq<AggJoinLeafGlobalSinkState>(aggjoin.Start(context));
+}
+
+AggJoinExecution &PhysicalAggJoinLeaf::Execution() const {
+	return *sink_state->Cast<AggJoinLeafGlobalSinkState>().execution;
 }
 
 unique_ptr<LocalSinkState> PhysicalAggJoinLeaf::GetLocalSinkState(ExecutionContext &context) const {
-	return make_uniq<AggJoinLeafLocalSinkState>(context.client, aggjoin.Execution(), planned.leaf, inputs);
+	return make_uniq<AggJoinLeafLocalSinkState>(context.client, Execution(), planned.leaf, inputs);
 }
 
 SinkResultType PhysicalAggJoinLeaf::Sink(ExecutionContext &, DataChunk &chunk, OperatorSinkInput &input) const {
@@ -69,14 +76,14 @@ SinkResultType PhysicalAggJoinLeaf::Sink(ExecutionContext &, DataChunk &chunk, O
 }
 
 SinkCombineResultType PhysicalAggJoinLeaf::Combine(ExecutionContext &, OperatorSinkCombineInput &input) const {
-	aggjoin.Execution().run->combine(std::move(input.local_state.Cast<AggJoinLeafLocalSinkState>().sink));
+	Execution().run->combine(std::move(input.local_state.Cast<AggJoinLeafLocalSinkState>().sink));
 	return SinkCombineResultType::FINISHED;
 }
 
 SinkFinalizeType PhysicalAggJoinLeaf::Finalize(Pipeline &pipeline, Event &event, ClientContext &context,
                                                OperatorSinkFinalizeInput &) const {
 	if (planned.needs_null_row) {
-		auto &execution = aggjoin.Execution();
+		auto &execution = Execution();
 		DataChunk nulls;
 		nulls.Initialize(context, types, 1);
 		for (auto &column : nulls.data) {
@@ -92,7 +99,7 @@ SinkFinalizeType PhysicalAggJoinLeaf::Finalize(Pipeline &pipeline, Event &event,
 }
 
 void PhysicalAggJoinLeaf::Advance(Pipeline &pipeline, Event &event) const {
-	auto &run = *aggjoin.Execution().run;
+	auto &run = *Execution().run;
 	const auto leaf = planned.leaf;
 	if (const auto steps = CallKernel([&] { return run.advance(leaf); })) {
 		return RunParallel(
@@ -100,8 +107,10 @@ void PhysicalAggJoinLeaf::Advance(Pipeline &pipeline, Event &event) const {
 		    [this, &pipeline](Event &finished) { Advance(pipeline, finished); });
 	}
 	ScanRestriction::Push(restrictions, *this, run, leaf);
-	if (TracingStats()) {
-		Trace("AGGJOIN", StringUtil::Format("leaf %d (%s): %s", leaf, string(planned.join), string(run.report(leaf))));
+	if (TracingStats() && planned.parent == leaf) {
+		for (auto &report : aggjoin.Reports()) {
+			Trace("AGGJOIN", report.first + ": " + report.second);
+		}
 	}
 }
 

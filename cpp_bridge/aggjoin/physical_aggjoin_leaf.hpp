@@ -17,12 +17,6 @@ struct AggJoinExecution {
 	DeferredErrors errors;
 };
 
-class AggJoinLeafGlobalSinkState final : public GlobalSinkState {
-public:
-	//! Only in the leaf that is read first
-	unique_ptr<AggJoinExecution> execution;
-};
-
 //! The sink of one leaf. Its first child is the leaf's subplan; the others are the leaves below it in the join tree.
 class PhysicalAggJoinLeaf final : public PhysicalOperator {
 public:
@@ -49,6 +43,9 @@ public:
 	vector<const_reference<PhysicalOperator>> GetSources() const override {
 		return {*this};
 	}
+
+	//! Once its pipeline has started
+	AggJoinExecution &Execution() const;
 
 	const PlannedLeaf planned;
 

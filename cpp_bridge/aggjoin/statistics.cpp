@@ -66,6 +66,10 @@ Facts OfScan(ClientContext &context, LogicalGet &get, idx_t column, const Logica
 			const auto rows = static_cast<double>(get.EstimateCardinality(context));
 			facts.distinct = facts.distinct > 0 ? std::min(facts.distinct, range) : range <= rows ? range : 0;
 			facts.dense = facts.distinct >= DENSE_SHARE * range;
+			if (facts.dense && facts.magnitude < 1e15 && GetTypeIdSize(type.InternalType()) <= sizeof(int64_t)) {
+				facts.low = std::llround(low);
+				facts.high = std::llround(high);
+			}
 		}
 	}
 	return facts;
@@ -211,7 +215,9 @@ Facts LeafStatistics::OfFunction(const Expression &expression) {
 		auto &from = function.GetChildren()[0]->GetReturnType();
 		if (const auto factor = ExactCastFactor(from, type)) {
 			facts.magnitude = arguments[0].magnitude * static_cast<double>(*factor);
-			facts.dense = arguments[0].dense && *factor == 1;
+			if (*factor == 1 && GetTypeIdSize(type.InternalType()) <= sizeof(int64_t)) {
+				facts = arguments[0];
+			}
 		} else if (from.IsNumeric() && type.id() == LogicalTypeId::DOUBLE) {
 			facts.magnitude = arguments[0].magnitude;
 		} else {

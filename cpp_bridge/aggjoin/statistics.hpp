@@ -18,6 +18,8 @@ struct Facts {
 	double distinct = 0;
 	//! A guess that the values fill their range
 	bool dense = false;
+	//! A guess at the least and greatest value as stored, for dense integers; none if the first is the greater
+	int64_t low = 1, high = 0;
 };
 
 //! A magnitude is within a limit if it is below this share of it, for magnitudes are rounded

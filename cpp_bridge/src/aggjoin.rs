@@ -28,6 +28,9 @@ mod ffi {
         /// Zero if unknown.
         distinct: f64,
         dense: bool,
+        /// Unknown if `low` is the greater.
+        low: i64,
+        high: i64,
     }
 
     struct QueryLeaf {
@@ -181,7 +184,7 @@ mod ffi {
         fn aggjoin_max_leaves() -> usize;
         fn plan_aggjoin(query: &JoinQuery) -> Result<Box<AggJoinPlanner>>;
         fn planning(self: &AggJoinPlanner) -> Planning;
-        /// In the order in which they must be read.
+        /// Each after its children. The last may be a hub, which follows the query's leaves and takes no rows.
         fn leaves(self: &AggJoinPlanner) -> Result<Vec<PlannedLeaf>>;
         fn start(
             self: &AggJoinPlanner,
@@ -264,7 +267,7 @@ impl AggJoinPlanner {
         let planned = |&leaf: &usize| {
             let plan = self.plan();
             let (parent, join) = match plan.parent(leaf) {
-                None => (leaf, "ROOT"),
+                None => (leaf, if plan.is_hub(leaf) { "HUB" } else { "ROOT" }),
                 Some((parent, JoinKind::Inner)) => (parent, "INNER"),
                 Some((parent, JoinKind::Left)) => (parent, "LEFT"),
                 Some((parent, JoinKind::Semi)) => (parent, "SEMI"),
@@ -344,7 +347,7 @@ impl AggJoinSink {
 impl AggJoinEmitter {
     fn emit(&mut self, mut writer: Pin<&mut ffi::ResultWriter>) -> Guarded<usize> {
         guard(|| {
-            let (rows, columns) = self.0.next_batch()?;
+            let (rows, columns) = self.0.next_batch()?.unwrap_or_default();
             for (index, column) in columns.iter().enumerate() {
                 let values = writer.as_mut().values(index, rows).map_err(host_error)?;
                 assert_eq!(values.len(), rows * column.kind.bytes());

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::text::{Arena, Text};
 
 /// How many keys ahead a row is prefetched: enough to cover a miss to memory at a few nanoseconds a key.
-pub(super) const LOOKAHEAD: usize = 24;
+pub(super) const LOOKAHEAD: usize = 32;
 
 /// Where a hashed table's rows lie.
 #[derive(Clone, Copy)]
@@ -44,6 +44,15 @@ impl Buckets {
         prefetch(row.wrapping_add(self.stride));
     }
 
+    /// Once a key's row has been prefetched, asks for what comparing it will read: the bytes of a long text.
+    #[inline(always)]
+    pub fn prefetch_beyond(self, rows: &[u64], hash: u64, batch: impl Batch, index: usize) {
+        if batch.reads_beyond(index) {
+            let slot = self.probe(rows, hash, |stored| stored.last() == Some(&hash));
+            batch.prefetch_beyond(&rows[slot * self.stride..][self.key_start..self.stride]);
+        }
+    }
+
     /// Finds or adds each key, and adds its weight to the row's first word. Returns the slots and how many are new.
     pub fn upsert(
         self,
@@ -59,6 +68,7 @@ impl Buckets {
         for (index, (&hash, found)) in hashes.iter().zip(&mut slots).enumerate() {
             if let Some(&ahead) = hashes.get(index + LOOKAHEAD) {
                 self.prefetch(rows, ahead);
+                self.prefetch_beyond(rows, hashes[index + LOOKAHEAD / 2], batch, index + LOOKAHEAD / 2);
             }
             let slot = self.probe(rows, hash, |stored| batch.matches(index, stored));
             let row = &mut rows[slot * self.stride..][..self.stride];
@@ -77,6 +87,20 @@ impl Buckets {
 pub(super) trait Batch: Copy {
     fn matches(self, index: usize, stored: &[u64]) -> bool;
     fn store(self, index: usize, into: &mut [u64], arena: &mut Arena) -> Result<()>;
+
+    /// Whether the key has a long text, and so a stored hash.
+    fn reads_beyond(self, _index: usize) -> bool {
+        false
+    }
+
+    fn prefetch_beyond(self, _stored: &[u64]) {}
+}
+
+#[inline(always)]
+fn prefetch_text(stored: &[u64]) {
+    let bytes = std::ptr::without_provenance::<u8>(stored[1] as usize);
+    prefetch(bytes);
+    prefetch(bytes.wrapping_add(Text([stored[0], stored[1]]).length().wrapping_sub(1)));
 }
 
 /// Work that is compiled once for each kind of [`Batch`].
@@ -120,6 +144,16 @@ struct OneText<'a> {
 
 impl Batch for OneText<'_> {
     #[inline(always)]
+    fn reads_beyond(self, index: usize) -> bool {
+        !Text([self.head[index], 0]).is_inline()
+    }
+
+    #[inline(always)]
+    fn prefetch_beyond(self, stored: &[u64]) {
+        prefetch_text(stored);
+    }
+
+    #[inline(always)]
     fn matches(self, index: usize, stored: &[u64]) -> bool {
         // SAFETY: one text is in a live batch and the other in the table's arena.
         stored[2] == self.hash[index]
@@ -142,6 +176,16 @@ struct General<'a> {
 }
 
 impl Batch for General<'_> {
+    #[inline]
+    fn reads_beyond(self, index: usize) -> bool {
+        self.texts.iter().any(|&word| !Text([self.keys.words[word][index], 0]).is_inline())
+    }
+
+    #[inline]
+    fn prefetch_beyond(self, stored: &[u64]) {
+        self.texts.iter().for_each(|&word| prefetch_text(&stored[word..]));
+    }
+
     #[inline]
     fn matches(self, index: usize, stored: &[u64]) -> bool {
         let words = &self.keys.words;

@@ -12,11 +12,11 @@
 use std::ops::Range;
 
 use super::hashed::{Batch, BatchJob, Buckets, LOOKAHEAD, dispatch};
-use super::{Bounds, Grid, KeyFormat, Keys};
+use super::{Bounds, Grid, KeyFormat, Keys, prefetch};
 use crate::column::{Words, select};
 use crate::error::{Error, Result};
 use crate::memory::{Buffer, SharedPool};
-use crate::text::Arena;
+use crate::text::{Arena, Text};
 
 /// A grid this small costs less than hashing, however few of its slots are used.
 const SMALL_GRID: usize = 1 << 14;
@@ -24,6 +24,10 @@ const SMALL_GRID: usize = 1 << 14;
 const SLOTS_PER_KEY: usize = 8;
 /// The same while enough rows are still expected to fill the grid.
 const SLOTS_PER_EARLY_KEY: usize = 64;
+/// How many times its need a hashed table may grow at once, towards the keys that it expects.
+const LEAP: usize = 8;
+/// Rows of a table larger than this are prefetched: it is the size of a core's own cache.
+const CACHED_BYTES: usize = 512 << 10;
 /// Slots looked at in one batch.
 const SCAN: usize = 2048;
 
@@ -44,6 +48,8 @@ pub struct KeyTable {
     /// Of the keys in the table; not kept for texts.
     seen: Option<Bounds>,
     expected_rows: usize,
+    expected_keys: usize,
+    expected_bounds: Option<Bounds>,
     /// `Some` for a shard that must stay hashed: see [`Buckets::skip`].
     skip: Option<u32>,
 }
@@ -62,8 +68,15 @@ impl KeyTable {
             keys: 0,
             seen: format.texts().is_empty().then(|| Bounds::empty(format.words())),
             expected_rows,
+            expected_keys: 0,
+            expected_bounds: None,
             skip: None,
         })
+    }
+
+    /// Guesses that save the table some of its growing. It stays right, and stays in proportion to its rows, if they are wrong.
+    pub fn expecting(self, keys: usize, bounds: Option<Bounds>) -> Self {
+        Self { expected_keys: keys.min(self.expected_rows), expected_bounds: bounds, ..self }
     }
 
     /// A table that stays hashed, for keys whose hashes agree in their first `shard_bits` bits.
@@ -107,6 +120,10 @@ impl KeyTable {
     /// Also the number of the spare row.
     pub fn slots(&self) -> usize {
         self.size_of(&self.form).0
+    }
+
+    pub fn state_words(&self) -> usize {
+        self.state_words
     }
 
     pub fn stride(&self) -> usize {
@@ -163,7 +180,13 @@ impl KeyTable {
             Form::Direct(grid) => {
                 let slots = grid.place(keys);
                 let (stride, mut added) = (self.state_words, 0);
+                let ahead = slots.get(LOOKAHEAD..).filter(|_| size_of_val(rows) > CACHED_BYTES).unwrap_or_default();
                 for (index, &slot) in slots.iter().enumerate() {
+                    if let Some(&ahead) = ahead.get(index) {
+                        let row = rows.as_ptr().wrapping_add(ahead as usize * stride);
+                        prefetch(row);
+                        prefetch(row.wrapping_add(stride - 1));
+                    }
                     let total = &mut rows[slot as usize * stride];
                     added += usize::from(*total == 0);
                     *total = total.saturating_add(weight(index));
@@ -211,7 +234,11 @@ impl KeyTable {
     pub fn slots_of(&self, shards: &Shards, index: usize) -> [Range<usize>; 2] {
         match (&self.form, shards) {
             (_, Shards::Hashed { bits: 0 }) => [0..self.slots(), 0..0],
-            (Form::Direct(grid), Shards::Ranges { .. }) => [grid.slice(shards.bounds(index).0[0]), 0..0],
+            (Form::Direct(grid), Shards::Ranges { .. }) => {
+                let ((low, high), (first, last)) =
+                    (shards.bounds(index).0[0], self.seen.as_ref().expect("a grid has bounds").0[0]);
+                [grid.slice((low.max(first), high.min(last))), 0..0]
+            }
             (Form::Hashed(buckets), &Shards::Hashed { bits }) if buckets.skip == 0 => {
                 let first = (index as u64) << (64 - bits);
                 let (start, mut end) = (buckets.home(first), buckets.home(first | u64::MAX >> bits) + 1);
@@ -239,6 +266,11 @@ impl KeyTable {
                 (self.state_words..buckets.stride).map(|word| self.words_at(slots, word).into()).collect()
             }
         };
+        for &word in self.format.texts() {
+            // They lie in the order in which they came, and whoever asks for keys reads them.
+            let long = words[word].iter().zip(&*words[word + 1]).filter(|(head, _)| !Text([**head, 0]).is_inline());
+            long.for_each(|(_, &address)| prefetch(std::ptr::without_provenance::<u8>(address as usize)));
+        }
         Keys { rows: slots.len(), words }
     }
 
@@ -278,16 +310,26 @@ impl KeyTable {
         if fits {
             return None;
         }
+        let within = |slots: usize| {
+            move |bounds: &Bounds| {
+                bounds.volume() <= slots.min(limit / (8 * self.state_words)).clamp(SMALL_GRID, 1 << 31)
+            }
+        };
         let early = (SLOTS_PER_EARLY_KEY * keys).min(2 * self.expected_rows);
-        let affordable = (SLOTS_PER_KEY * keys).max(early).min(limit / (8 * self.state_words)).min(1 << 31);
-        let grid = seen
-            .filter(|_| self.skip.is_none())
-            .map(|seen| seen.padded(self.grid().map(Grid::bounds)))
-            .filter(|bounds| bounds.volume() <= affordable.max(SMALL_GRID));
+        let grid = seen.filter(|_| self.skip.is_none()).and_then(|seen| {
+            let expected = self.expected_bounds.clone().filter(|expected| expected.contains(seen));
+            let likely = expected.filter(within((SLOTS_PER_KEY * self.expected_keys).min(2 * self.expected_rows)));
+            likely.or_else(|| {
+                Some(seen.padded(self.grid().map(Grid::bounds))).filter(within((SLOTS_PER_KEY * keys).max(early)))
+            })
+        });
+        let needed = 2 * keys + 1;
+        let foreseen =
+            (2 * self.expected_keys).min(LEAP * needed).min(limit / (16 * (self.state_words + self.format.words())));
         Some(match (grid, &self.form) {
             (Some(bounds), _) => Form::Direct(Grid::new(bounds)),
-            (None, Form::Direct(_)) => self.buckets_for(2 * keys + 1),
-            (None, Form::Hashed(_)) => self.buckets_for((2 * keys + 1).max(self.slots())),
+            (None, Form::Direct(_)) => self.buckets_for(needed),
+            (None, Form::Hashed(_)) => self.buckets_for(needed.max(foreseen).max(self.slots())),
         })
     }
 
@@ -438,7 +480,12 @@ impl<'a, T: Fn(u64) -> (Buckets, &'a [u64])> BatchJob for Find<'a, T> {
         };
         self.hashes.iter().take(LOOKAHEAD).for_each(prefetch);
         let find = |(index, &hash): (usize, &u64)| {
-            self.hashes.get(index + LOOKAHEAD).map(prefetch);
+            if let Some(ahead) = self.hashes.get(index + LOOKAHEAD) {
+                prefetch(ahead);
+                let near = self.hashes[index + LOOKAHEAD / 2];
+                let (buckets, rows) = (self.table)(near);
+                buckets.prefetch_beyond(rows, near, batch, index + LOOKAHEAD / 2);
+            }
             let (buckets, rows) = (self.table)(hash);
             buckets.probe(rows, hash, |stored| batch.matches(index, stored)) as u32
         };

@@ -35,8 +35,8 @@ const REPEATS: f64 = 1.5;
 
 pub struct Estimate {
     pub fused: f64,
-    /// By leaf, the rows that reach its table.
-    pub accumulated: Vec<f64>,
+    /// By leaf, the rows that reach its table, and the entries that they make.
+    pub tables: Vec<(f64, f64)>,
     groups: f64,
 }
 
@@ -71,7 +71,7 @@ struct Shape {
 }
 
 /// Distinct combinations of these inputs before any filter, for as many rows.
-fn combinations(query: &Query, inputs: &[InputRef]) -> f64 {
+pub fn distinct_keys(query: &Query, inputs: &[InputRef]) -> f64 {
     let distinct = |&at: &InputRef| query.input(at).distinct.unwrap_or(query.leaves[at.leaf].rows).max(1.0);
     let of_leaf = |inputs: &[InputRef]| {
         let widest = inputs.iter().map(distinct).fold(query.leaves[inputs[0].leaf].rows, f64::max);
@@ -102,7 +102,7 @@ fn survival(query: &Query, edge: &Edge, child: &Shape) -> f64 {
     let (left, right) = sides(edge);
     // Where the parent's distinct count is unknown, its keys are taken to be among the child's.
     let known = left.iter().all(|&at| query.input(at).distinct.is_some());
-    let domain = combinations(query, &right).max(if known { combinations(query, &left) } else { 1.0 });
+    let domain = distinct_keys(query, &right).max(if known { distinct_keys(query, &left) } else { 1.0 });
     match edge.kind {
         JoinKind::Inner | JoinKind::Semi => (child.keys / domain).min(1.0),
         JoinKind::Left | JoinKind::Anti => 1.0,
@@ -115,23 +115,31 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
     let keys_up: Vec<Vec<InputRef>> =
         tree.edges_up().iter().map(|edge| edge.map_or_else(Vec::new, |e| sides(e).1)).collect();
     let mut shapes = vec![Shape::default(); query.leaves.len()];
-    let mut estimate = Estimate { fused: 0.0, accumulated: vec![0.0; query.leaves.len()], groups: 1.0 };
+    let mut estimate = Estimate { fused: 0.0, tables: vec![(0.0, 0.0); query.leaves.len()], groups: 1.0 };
     let mut aggregates = vec![0.0; query.leaves.len()];
     for aggregate in &query.aggregates {
         let factors =
             aggregate.branches.iter().flat_map(|branch| &branch.products).flat_map(|product| &product.factors);
         factors.for_each(|factor| aggregates[factor.leaf] += PER_AGGREGATE);
     }
-    for (position, &leaf) in tree.order.iter().enumerate() {
+    for &leaf in &tree.order {
         let rank = |edge: &Edge| {
             let child = &shapes[edge.child];
             survival(query, edge, child) * if child.carried.is_empty() { 1.0 } else { 2.0 * child.entries / child.keys }
         };
-        tree.edges[leaf].sort_by(|a, b| rank(a).total_cmp(&rank(b)));
+        let is_hub = tree.has_hub && leaf == tree.root();
+        tree.edges[leaf][usize::from(is_hub)..].sort_by(|a, b| rank(a).total_cmp(&rank(b)));
 
         let mut rows = query.leaves[leaf].rows.max(1.0);
         let mut carried: Vec<InputRef> = tree.own_groups(leaf).iter().map(|group| group.input).collect();
         let mut fan_out = 1.0;
+        if is_hub {
+            // It probes shards that are in cache, and has no table.
+            let probes = tree.edges[leaf].len() - 1;
+            estimate.fused += rows * (probes as f64 * access(query, &carried, rows.min(KEYS_IN_CACHE / 8.0)));
+            estimate.groups = rows;
+            break;
+        }
         estimate.fused += rows * SCAN_PER_COLUMN * query.leaves[leaf].inputs.len() as f64;
         for edge in &tree.edges[leaf] {
             let child = &shapes[edge.child];
@@ -146,15 +154,15 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         }
 
         let key = [&keys_up[leaf][..], &carried].concat();
-        let keys = combinations(query, &keys_up[leaf]).min(rows);
+        let keys = distinct_keys(query, &keys_up[leaf]).min(rows);
         let entries =
-            (keys * combinations(query, &carried)).min(combinations(query, &key)).min(rows * fan_out).max(keys);
+            (keys * distinct_keys(query, &carried)).min(distinct_keys(query, &key)).min(rows * fan_out).max(keys);
         let per_key = if is_direct(query, &key, entries) { PER_DIRECT_KEY } else { PER_HASHED_KEY };
-        let lists = !carried.is_empty() && position + 1 < tree.order.len();
+        let lists = !carried.is_empty() && leaf != tree.root();
         let find = if key.is_empty() { 0.0 } else { access(query, &key, entries) };
         estimate.fused += rows * fan_out * (find + aggregates[leaf]);
         estimate.fused += entries * (per_key + aggregates[leaf] + if lists { PER_LIST_ENTRY } else { 0.0 });
-        (estimate.accumulated[leaf], estimate.groups) = (rows * fan_out, entries);
+        (estimate.tables[leaf], estimate.groups) = ((rows * fan_out, entries), entries);
         shapes[leaf] = Shape { keys, entries, carried };
     }
     estimate

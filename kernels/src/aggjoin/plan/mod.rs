@@ -2,10 +2,12 @@
 //! out each leaf's work.
 
 mod cost;
+mod hub;
 mod program;
 mod terms;
 mod tree;
 
+use std::borrow::Cow;
 use std::fmt;
 
 pub use cost::Costs;
@@ -24,6 +26,7 @@ pub struct Plan {
     pub(super) nodes: Vec<Node>,
     /// Children before their parents; the root is last.
     order: Vec<usize>,
+    has_hub: bool,
     /// For each group of the query, its column in the root's key.
     pub(super) groups: Vec<usize>,
     pub(super) outputs: Vec<Output<usize>>,
@@ -67,21 +70,37 @@ impl Plan {
         let mut roots: Vec<usize> = (0..query.leaves.len()).filter(|&leaf| query.leaves[leaf].block == 0).collect();
         let grouped = |leaf| query.groups.iter().any(|group| group.leaf == leaf);
         roots.sort_by(|&a, &b| grouped(b).cmp(&grouped(a)).then(query.leaves[b].rows.total_cmp(&query.leaves[a].rows)));
-        let (tree, estimate) = roots
+        let with_hub = |tree| {
+            let hub = hub::add_hub(query, &tree).map(|(query, tree)| (Cow::Owned(query), tree));
+            [(Cow::Borrowed(query), tree)].into_iter().chain(hub)
+        };
+        let (extended, tree, estimate) = roots
             .iter()
             .take(ROOTS_TRIED)
             .flat_map(|&root| graph.trees(root))
-            .map(|mut tree| {
-                let estimate = cost::estimate(query, &mut tree);
-                (tree, estimate)
+            .flat_map(with_hub)
+            .map(|(query, mut tree)| {
+                let estimate = cost::estimate(&query, &mut tree);
+                (query, tree, estimate)
             })
-            .min_by(|a, b| a.1.fused.total_cmp(&b.1.fused))
+            .min_by(|a, b| a.2.fused.total_cmp(&b.2.fused))
             .expect("block zero has a leaf");
-        let (nodes, groups, outputs) = program::compile(query, &tree, &estimate.accumulated);
-        Ok(Self { nodes, order: tree.order, groups, outputs, costs: cost::compare(query, &graph, &estimate) })
+        let (nodes, groups, outputs) = program::compile(&extended, &tree, &estimate.tables);
+        let costs = cost::compare(query, &graph, &estimate);
+        Ok(Self { nodes, order: tree.order, has_hub: tree.has_hub, groups, outputs, costs })
     }
 
-    /// The order in which the leaves must be read.
+    /// Whether this is a leaf that the planner added after those of the query. It takes no rows.
+    pub fn is_hub(&self, leaf: usize) -> bool {
+        self.has_hub && leaf == self.root()
+    }
+
+    /// Empty without a hub. The first has the keys that the groups are among.
+    pub(super) fn hub_children(&self) -> impl Iterator<Item = usize> {
+        self.nodes[self.root()].probes.iter().filter(|_| self.has_hub).map(|probe| probe.child)
+    }
+
+    /// The leaves, each after its children.
     pub fn order(&self) -> &[usize] {
         &self.order
     }
@@ -120,6 +139,6 @@ impl Plan {
                 .map(|(column, (&input, _))| Restriction { child: probe.child, column, input })
                 .collect::<Vec<_>>()
         };
-        required.flat_map(of_probe).collect()
+        required.filter(|_| !self.is_hub(leaf)).flat_map(of_probe).collect()
     }
 }

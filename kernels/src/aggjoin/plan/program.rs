@@ -12,7 +12,7 @@ use super::tree::{Edge, Group, Tree};
 use crate::aggjoin::query::{Condition, Equality, Input, JoinKind, Query};
 use crate::aggjoin::state::Op;
 use crate::column::Kind;
-use crate::keys::KeyColumn;
+use crate::keys::{Bounds, KeyColumn};
 
 #[derive(Default)]
 pub struct Node {
@@ -35,6 +35,9 @@ pub struct Node {
     pub texts: Vec<usize>,
     pub null_extended: bool,
     pub expected_rows: usize,
+    pub expected_keys: usize,
+    /// Of the table's key words, if statistics give them.
+    pub expected_bounds: Option<Bounds>,
 }
 
 pub struct Probe {
@@ -157,8 +160,8 @@ struct Compiler<'a> {
 }
 
 /// The nodes, the key column of each group, and the outputs.
-pub fn compile(query: &Query, tree: &Tree, expected_rows: &[f64]) -> (Vec<Node>, Vec<usize>, Vec<Output<usize>>) {
-    let (leaves, root) = (query.leaves.len(), tree.order[tree.order.len() - 1]);
+pub fn compile(query: &Query, tree: &Tree, tables: &[(f64, f64)]) -> (Vec<Node>, Vec<usize>, Vec<Output<usize>>) {
+    let (leaves, root) = (query.leaves.len(), tree.root());
     let mut compiler = Compiler {
         query,
         tree,
@@ -179,7 +182,8 @@ pub fn compile(query: &Query, tree: &Tree, expected_rows: &[f64]) -> (Vec<Node>,
             let part = term.restricted(|other| compiler.below[leaf][other]);
             compiler.states[leaf].register(part);
         }
-        compiler.nodes[leaf] = Node { expected_rows: expected_rows[leaf] as usize, ..compiler.node(leaf, up[leaf]) };
+        let (expected_rows, expected_keys) = (tables[leaf].0 as usize, tables[leaf].1 as usize);
+        compiler.nodes[leaf] = Node { expected_rows, expected_keys, ..compiler.node(leaf, up[leaf]) };
     }
     for &leaf in tree.order.iter().rev() {
         for edge in &tree.edges[leaf] {
@@ -228,6 +232,11 @@ impl Compiler<'_> {
         let key_column =
             |group: &Group| KeyColumn { kind: self.query.input(group.input).kind, nullable: group.nullable };
         node.key_columns.extend(groups.iter().map(key_column));
+        let edge = node.edge_inputs.iter().map(|&input| description.inputs[input]);
+        let inputs = edge.chain(groups.iter().map(|group| self.query.input(group.input)));
+        let axes =
+            |(input, key): (Input, &KeyColumn)| [input.range].into_iter().chain(key.nullable.then_some(Some((1, 1))));
+        node.expected_bounds = inputs.zip(&node.key_columns).flat_map(axes).collect::<Option<_>>().map(Bounds);
         self.groups[leaf] = groups;
 
         node.steps = self.states[leaf].terms.iter().map(|term| self.step(leaf, &node, term)).collect();

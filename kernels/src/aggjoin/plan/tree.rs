@@ -21,6 +21,7 @@ pub struct Graph<'a> {
     shared: Vec<Vec<u32>>,
 }
 
+#[derive(Clone)]
 pub struct Edge {
     pub child: usize,
     pub kind: JoinKind,
@@ -36,6 +37,7 @@ pub struct Group {
     pub nullable: bool,
 }
 
+#[derive(Clone)]
 pub struct Tree {
     /// By leaf, the edges to its children.
     pub edges: Vec<Vec<Edge>>,
@@ -43,6 +45,8 @@ pub struct Tree {
     pub order: Vec<usize>,
     /// One for each group of the query; equal groups are identical.
     pub groups: Vec<Group>,
+    /// The root is not a leaf of the query: see `hub.rs`.
+    pub has_hub: bool,
 }
 
 /// Where leaves that share a variable hang.
@@ -139,7 +143,7 @@ impl<'a> Graph<'a> {
         }
         let groups = query.groups.iter().map(|&input| self.supplier(input, &order)).collect();
         order.reverse();
-        Tree { edges, order, groups }
+        Tree { edges, order, groups, has_hub: false }
     }
 
     /// Every member that either leaf has of a common variable is compared with one of the other leaf.
@@ -179,6 +183,10 @@ impl Variable {
 }
 
 impl Tree {
+    pub fn root(&self) -> usize {
+        self.order[self.order.len() - 1]
+    }
+
     /// The groups that this leaf supplies, each once.
     pub fn own_groups(&self, leaf: usize) -> Vec<Group> {
         let first =

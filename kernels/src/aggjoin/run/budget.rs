@@ -53,14 +53,13 @@ impl Budget {
         !self.host.forces_spilling() && (bytes <= LEAST_TABLE_BYTES || self.available(wanted) >= wanted)
     }
 
-    pub fn first_table_limit(&self) -> usize {
-        if self.host.forces_spilling() { 0 } else { LEAST_TABLE_BYTES }
-    }
-
     /// The bytes that a table of each thread may take, at most `wanted`.
     pub fn table_limit(&self, wanted: usize) -> usize {
         if self.host.forces_spilling() {
             return 0;
+        }
+        if wanted <= LEAST_TABLE_BYTES {
+            return LEAST_TABLE_BYTES;
         }
         let shares = GROWTH_FACTOR * self.host.threads();
         (self.available(wanted.min(MOST_TABLE_BYTES) * shares) / shares).clamp(LEAST_TABLE_BYTES, MOST_TABLE_BYTES)

@@ -3,42 +3,75 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::BATCH_ROWS;
+use super::accumulate::contribution;
+use super::batch::Batch;
+use super::probe::{Child, probe};
+use super::sink::Lookup;
 use super::summary::Summary;
-use crate::aggjoin::plan::{Form, Output, Plan};
+use super::{BATCH_ROWS, Context};
+use crate::aggjoin::plan::{Form, Output};
 use crate::aggjoin::query::Spread;
 use crate::aggjoin::state::wide;
 use crate::column::{Kind, SIGN_BIT, Words, select};
 use crate::error::{Error, Result};
-use crate::keys::KeyTable;
 
 /// Texts point into the emitter.
-pub struct ResultColumn<'a> {
+pub struct ResultColumn {
     pub kind: Kind,
-    pub words: Vec<Words<'a>>,
+    pub words: Vec<Words<'static>>,
     /// Zero for a NULL; `None` if there is none.
-    pub presence: Option<Words<'a>>,
+    pub presence: Option<Words<'static>>,
 }
 
 /// Reads out one part of the result.
 pub struct Emitter {
-    plan: Arc<Plan>,
+    context: Arc<Context>,
+    /// The root's table, or that of a hub's first child.
     groups: Arc<Summary>,
     slots: Range<usize>,
+    /// A hub's other children.
+    others: Vec<Lookup>,
+}
+
+/// Some groups, as the words of their keys and of their states.
+struct Groups {
+    rows: usize,
+    keys: Vec<Vec<u64>>,
+    states: Vec<Vec<u64>>,
 }
 
 impl Emitter {
-    pub(super) fn new(plan: Arc<Plan>, groups: Arc<Summary>, slots: Range<usize>) -> Self {
+    pub(super) fn new(context: Arc<Context>, groups: Arc<Summary>, slots: Range<usize>, others: Vec<Lookup>) -> Self {
         let slots = slots.start..slots.end.min(groups.indexes[0].slots());
-        Self { plan, groups, slots }
+        Self { context, groups, slots, others }
     }
 
-    /// The next rows, at most [`BATCH_ROWS`]; none at the end.
-    pub fn next_batch(&mut self) -> Result<(usize, Vec<ResultColumn<'_>>)> {
+    /// The next rows, at most [`BATCH_ROWS`], and their number. The texts of a batch hold until the next.
+    pub fn next_batch(&mut self) -> Result<Option<(usize, Vec<ResultColumn>)>> {
+        while let Some(mut groups) = self.next_groups() {
+            let plan = &self.context.plan;
+            if plan.is_hub(plan.root()) {
+                let Some(joined) = self.join_at_hub(groups)? else { continue };
+                groups = joined;
+            }
+            let format = &self.context.table_formats[plan.root()];
+            let group = |&column: &usize| {
+                let key = format.columns()[column];
+                let mut words: Vec<Words> =
+                    groups.keys[format.words_of(column..column + 1)].iter().cloned().map(Words::from).collect();
+                Ok(ResultColumn { kind: key.kind, presence: if key.nullable { words.pop() } else { None }, words })
+            };
+            let columns = plan.groups.iter().map(group).chain(plan.outputs.iter().map(|output| groups.finish(output)));
+            return Ok(Some((groups.rows, columns.collect::<Result<_>>()?)));
+        }
+        Ok(None)
+    }
+
+    fn next_groups(&mut self) -> Option<Groups> {
         let table = &self.groups.indexes[0];
         let (rows, stride) = (table.rows(), table.stride());
         let mut slots = Vec::new();
-        if self.plan.groups.is_empty() {
+        if self.context.plan.groups.is_empty() {
             // There is a result even if nothing joined, and then the slot is all zeros.
             slots.extend(self.slots.next().map(|_| 0));
             self.slots = 0..0;
@@ -48,22 +81,44 @@ impl Emitter {
             slots.extend(select(self.slots.start..end, |slot| rows[slot * stride] != 0));
             self.slots.start = end;
         }
-        let keys = table.keys_at(&slots);
-        let group = |&column: &usize| {
-            let key = table.format().columns()[column];
-            let mut words = keys.words[table.format().words_of(column..column + 1)].to_vec();
-            Ok(ResultColumn { kind: key.kind, presence: if key.nullable { words.pop() } else { None }, words })
-        };
-        let states = States { table, slots: &slots };
-        let columns =
-            self.plan.groups.iter().map(group).chain(self.plan.outputs.iter().map(|output| states.finish(output)));
-        Ok((slots.len(), columns.collect::<Result<_>>()?))
+        (!slots.is_empty()).then(|| Groups {
+            rows: slots.len(),
+            keys: table.keys_at(&slots).words.into_iter().map(Words::into_owned).collect(),
+            states: (0..table.state_words()).map(|word| table.words_at(&slots, word)).collect(),
+        })
     }
-}
 
-struct States<'a> {
-    table: &'a KeyTable,
-    slots: &'a [u32],
+    /// Takes entries of the hub's first child through its other probes. No key repeats, so no table is needed.
+    fn join_at_hub(&self, entries: Groups) -> Result<Option<Groups>> {
+        let node = self.context.leaf(self.context.plan.root()).node;
+        let mut batch = Batch { rows: entries.rows, columns: vec![None; node.last_use.len()] };
+        let key_columns =
+            node.input_columns.iter().zip(&node.key_columns).flat_map(|(&first, key)| first..first + key.words());
+        for (column, words) in
+            key_columns.clone().zip(entries.keys).chain(node.probes[0].states.clone().zip(entries.states))
+        {
+            batch.columns[column] = Some(words.into());
+        }
+        let mut joined = None;
+        self.probe_from(1, batch, &mut |batch| {
+            let states = node.steps.iter().flat_map(|step| contribution(&batch, step));
+            joined = Some(Groups {
+                rows: batch.rows,
+                keys: key_columns.clone().map(|column| batch.words(column).into_owned()).collect(),
+                states: states.map(Words::into_owned).collect(),
+            });
+            Ok(())
+        })?;
+        Ok(joined)
+    }
+
+    fn probe_from(&self, stage: usize, batch: Batch, done: &mut dyn FnMut(Batch) -> Result<()>) -> Result<()> {
+        let hub = self.context.leaf(self.context.plan.root());
+        let Some(lookup) = self.others.get(stage - 1) else { return done(batch) };
+        let summary = lookup.summary.as_ref().expect("the shard is loaded");
+        let child = Child { summary, format: hub.table_format, null_entry: lookup.null_entry.as_deref() };
+        probe(hub.node, stage, child, batch, &mut |batch| self.probe_from(stage + 1, batch, done))
+    }
 }
 
 fn float(word: u64) -> f64 {
@@ -83,17 +138,17 @@ fn unrank(kind: Kind, word: u64) -> u64 {
     }
 }
 
-impl States<'_> {
+impl Groups {
     fn word(&self, offset: usize) -> Vec<u64> {
-        self.table.words_at(self.slots, offset)
+        self.states[offset].clone()
     }
 
     fn wide(&self, offset: usize) -> impl Iterator<Item = u128> {
         self.word(offset).into_iter().zip(self.word(offset + 1)).map(|(low, high)| wide(low, high))
     }
 
-    fn finish(&self, output: &Output<usize>) -> Result<ResultColumn<'static>> {
-        let rows = self.slots.len();
+    fn finish(&self, output: &Output<usize>) -> Result<ResultColumn> {
+        let rows = self.rows;
         let add = |a: Vec<u64>, b: Vec<u64>| a.into_iter().zip(b).map(|(a, b)| a.saturating_add(b)).collect();
         let mut counts =
             output.counts.iter().map(|&offset| self.word(offset)).reduce(add).unwrap_or_else(|| vec![0; rows]);

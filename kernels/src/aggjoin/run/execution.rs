@@ -36,7 +36,8 @@ enum Phase {
     },
     Preparing {
         strategy: Strategy,
-        partials: Vec<Mutex<Partial>>,
+        /// With the leaves that they belong to: for a hub, its children.
+        partials: Vec<(usize, Mutex<Partial>)>,
     },
     Merging {
         shards: Shards,
@@ -48,7 +49,9 @@ enum Phase {
         shards: Shards,
         partials: Vec<Partial>,
     },
-    /// Its parent has read it.
+    /// A child of the hub, until the hub's turn.
+    Waiting(Vec<Partial>),
+    /// Its parent has read it; or it is a hub, which holds nothing.
     Consumed,
 }
 
@@ -101,7 +104,11 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Execution {
     pub fn new(plan: Arc<Plan>, pool: SharedPool, host: Box<dyn Host>) -> Self {
-        let table_formats: Vec<_> = plan.nodes.iter().map(|node| KeyFormat::new(node.key_columns.clone())).collect();
+        let mut table_formats: Vec<_> =
+            plan.nodes.iter().map(|node| KeyFormat::new(node.key_columns.clone())).collect();
+        for child in plan.hub_children() {
+            table_formats[child] = table_formats[plan.root()].clone();
+        }
         let edge_formats = plan.nodes.iter().zip(&table_formats).map(|(node, format)| {
             if node.carries_groups() {
                 KeyFormat::new(node.key_columns[..node.edge_inputs.len()].to_vec())
@@ -174,15 +181,13 @@ impl Execution {
     /// Moves the leaf to its next phase, and returns how many steps that has: none once the leaf is finished.
     pub fn advance(&self, leaf: usize) -> Result<usize> {
         let next = match self.replace_phase(leaf, Phase::Sinking) {
+            Phase::Sinking if self.context.plan.is_hub(leaf) => self.gather_at_hub(leaf)?,
             Phase::Sinking => self.after_probes(leaf, 0)?,
             Phase::Resuming { stage, spills } => {
                 drop(spills);
                 self.after_probes(leaf, stage + 1)?
             }
-            Phase::Preparing { strategy, partials } => {
-                let unlock = |partial: Mutex<Partial>| partial.into_inner().unwrap_or_else(PoisonError::into_inner);
-                self.after_preparing(leaf, strategy, partials.into_iter().map(unlock).collect())?
-            }
+            Phase::Preparing { strategy, partials } => self.after_preparing(leaf, &strategy, partials)?,
             Phase::Merging { shards, partials, merged } => {
                 let merged = merged.into_iter().map(|shard| shard.into_inner().expect("every step has run"));
                 self.keep(leaf, Summary::new(shards, merged), partials.iter().any(Partial::has_spilled))
@@ -216,20 +221,78 @@ impl Execution {
                 self.context.budget.free(summary.bytes());
             }
         }
-        let strategy = Strategy::choose(leaf, &partials, index == self.context.plan.root());
-        if strategy.preparation == Preparation::None {
-            return self.after_preparing(index, strategy, partials);
+        let mut strategy = Strategy::choose(&[(leaf, &partials)], self.is_transient(index));
+        if self.waits_for_hub(index) && strategy.preparation != Preparation::Flush {
+            strategy.preparation = Preparation::None;
         }
-        Ok(Phase::Preparing { strategy, partials: partials.into_iter().map(Mutex::new).collect() })
+        self.prepare(index, strategy, vec![(index, partials)])
     }
 
-    fn after_preparing(&self, index: usize, strategy: Strategy, partials: Vec<Partial>) -> Result<Phase> {
-        let (leaf, shards) = (self.context.leaf(index), strategy.shards);
+    fn waits_for_hub(&self, leaf: usize) -> bool {
+        self.context.plan.hub_children().any(|child| child == leaf)
+    }
+
+    fn is_transient(&self, leaf: usize) -> bool {
+        leaf == self.context.plan.root() || self.waits_for_hub(leaf)
+    }
+
+    /// Takes over the partials of the hub's children, to shard them all alike.
+    fn gather_at_hub(&self, hub: usize) -> Result<Phase> {
+        let take = |child| {
+            let Phase::Waiting(partials) = self.replace_phase(child, Phase::Consumed) else {
+                panic!("leaf {child} has not finished")
+            };
+            self.context.budget.free(table_bytes(&partials));
+            (child, partials)
+        };
+        let children: Vec<_> = self.context.plan.hub_children().map(take).collect();
+        let leaves: Vec<_> =
+            children.iter().map(|(child, partials)| (self.context.leaf(*child), &partials[..])).collect();
+        self.prepare(hub, Strategy::choose(&leaves, true), children)
+    }
+
+    fn prepare(&self, leaf: usize, strategy: Strategy, owners: Vec<(usize, Vec<Partial>)>) -> Result<Phase> {
+        let partials = owners
+            .into_iter()
+            .flat_map(|(owner, partials)| partials.into_iter().map(move |partial| (owner, Mutex::new(partial))));
+        let partials: Vec<_> = partials.collect();
+        if strategy.preparation == Preparation::None || partials.is_empty() {
+            return self.after_preparing(leaf, &strategy, partials);
+        }
+        Ok(Phase::Preparing { strategy, partials })
+    }
+
+    fn after_preparing(
+        &self,
+        leaf: usize,
+        strategy: &Strategy,
+        mut prepared: Vec<(usize, Mutex<Partial>)>,
+    ) -> Result<Phase> {
+        let mut take = |leaf| -> Vec<Partial> {
+            let ours = prepared.extract_if(.., |(owner, _)| *owner == leaf);
+            ours.map(|(_, partial)| partial.into_inner().unwrap_or_else(PoisonError::into_inner)).collect()
+        };
+        if self.waits_for_hub(leaf) {
+            let partials = take(leaf);
+            self.context.budget.hold(table_bytes(&partials));
+            return Ok(Phase::Waiting(partials));
+        }
+        if !self.context.plan.is_hub(leaf) {
+            return self.merge(leaf, strategy, take(leaf));
+        }
+        for child in self.context.plan.hub_children() {
+            self.replace_phase(child, self.merge(child, strategy, take(child))?);
+        }
+        Ok(Phase::Consumed)
+    }
+
+    fn merge(&self, index: usize, strategy: &Strategy, partials: Vec<Partial>) -> Result<Phase> {
+        let (leaf, shards) = (self.context.leaf(index), strategy.shards.clone());
         if let Shards::Hashed { bits: 0 } = shards {
             let shard = Shard::new(leaf, merge_whole(leaf, partials)?, &shards)?;
             return Ok(self.keep(index, Summary::new(shards, [shard]), false));
         }
-        if strategy.resident && index != self.context.plan.root() {
+        if strategy.resident && !self.is_transient(index) {
             return Ok(Phase::Merging {
                 merged: (0..shards.count()).map(|_| OnceLock::new()).collect(),
                 shards,
@@ -282,7 +345,9 @@ impl Execution {
         let leaf = self.context.leaf(index);
         match &*self.phase(index) {
             Phase::Resuming { stage, spills } => self.resume(index, *stage, spills, step),
-            Phase::Preparing { strategy, partials } => strategy.prepare(leaf, &mut lock(&partials[step])),
+            Phase::Preparing { strategy, partials } => {
+                strategy.prepare(self.context.leaf(partials[step].0), &mut lock(&partials[step].1))
+            }
             Phase::Merging { shards, partials, merged } => {
                 assert!(merged[step].set(build_shard(leaf, partials, shards, step)?).is_ok(), "a step runs once");
                 Ok(())
@@ -312,20 +377,32 @@ impl Execution {
         Ok(())
     }
 
+    /// The leaf whose table has the groups.
+    fn source(&self) -> usize {
+        self.context.plan.hub_children().next().unwrap_or(self.context.plan.root())
+    }
+
     /// How many pieces the result comes in, once the root is finished.
     pub fn parts(&self) -> usize {
-        let root = self.context.plan.root();
-        self.summary(root)
-            .map_or_else(|| self.unmerged_shards(root), |groups| groups.indexes[0].slots().div_ceil(SLOTS_PER_PART))
+        let source = self.source();
+        self.summary(source)
+            .map_or_else(|| self.unmerged_shards(source), |groups| groups.indexes[0].slots().div_ceil(SLOTS_PER_PART))
     }
 
     pub fn emitter(&self, part: usize) -> Result<Emitter> {
-        let (plan, root) = (self.context.plan.clone(), self.context.plan.root());
-        Ok(match self.summary(root) {
-            Some(groups) => Emitter::new(plan, groups, part * SLOTS_PER_PART..(part + 1) * SLOTS_PER_PART),
-            None => Emitter::new(plan, self.load(root, part)?, 0..usize::MAX),
-        })
+        let load = |leaf| self.summary(leaf).map_or_else(|| self.load(leaf, part), Ok);
+        let lookup = |child| {
+            Ok(Lookup { summary: Some(load(child)?), null_entry: self.leaves[child].null_entry.get().cloned() })
+        };
+        let others = self.context.plan.hub_children().skip(1).map(lookup).collect::<Result<_>>()?;
+        let whole = self.summary(self.source()).is_some();
+        let slots = if whole { part * SLOTS_PER_PART..(part + 1) * SLOTS_PER_PART } else { 0..usize::MAX };
+        Ok(Emitter::new(self.context.clone(), load(self.source())?, slots, others))
     }
+}
+
+fn table_bytes(partials: &[Partial]) -> usize {
+    partials.iter().map(|partial| partial.table.bytes()).sum()
 }
 
 fn build_shard(leaf: Leaf, partials: &[Partial], shards: &Shards, index: usize) -> Result<Shard> {

@@ -16,6 +16,8 @@ const SERIAL_ENTRIES: usize = 1 << 17;
 const SERIAL_LIST_ENTRIES: usize = 1 << 19;
 /// A shard is built within the last-level cache, and is large enough for huge pages.
 const SHARD_BYTES: usize = 4 << 20;
+/// One that is emitted at once stays in a core's own cache, and reuses the memory of the one before.
+const TRANSIENT_SHARD_BYTES: usize = 512 << 10;
 /// More entries than one flush writes to one partition, which is as many as arrive in hash order.
 const LONGEST_RUN: usize = 1 << 15;
 /// A hashed table is between a quarter and a half full.
@@ -30,7 +32,8 @@ pub struct Partial {
 impl Leaf<'_> {
     pub fn new_table(self) -> Result<KeyTable> {
         let expected_rows = self.node.expected_rows / self.context.budget.host.threads();
-        KeyTable::new(&self.context.pool, self.table_format, self.node.state_words, expected_rows)
+        let table = KeyTable::new(&self.context.pool, self.table_format, self.node.state_words, expected_rows)?;
+        Ok(table.expecting(self.node.expected_keys, self.node.expected_bounds.clone()))
     }
 
     /// Of a table's keys, the part towards the parent.
@@ -53,8 +56,11 @@ impl Leaf<'_> {
         (0..self.node.state_words).map(|word| table.words_at(slots, word).into()).collect()
     }
 
-    fn entry_bytes(self) -> usize {
-        8 * (self.node.state_words + self.table_format.words())
+    /// What so many entries take in a hashed table and, if there are any, in lists.
+    pub fn hashed_bytes(self, entries: usize) -> usize {
+        entries.saturating_mul(
+            8 * (self.node.state_words + self.table_format.words()) * (SLOTS_PER_KEY + usize::from(self.has_lists)),
+        )
     }
 }
 
@@ -117,23 +123,31 @@ pub struct Strategy {
 }
 
 impl Strategy {
-    /// The root's shards are `transient`: each is emitted and dropped.
-    pub fn choose(leaf: Leaf, partials: &[Partial], transient: bool) -> Self {
+    /// One strategy for all these leaves: one leaf, or the children of a hub. Shards are `transient` if each is dropped
+    /// as soon as it has been emitted.
+    pub fn choose(leaves: &[(Leaf, &[Partial])], transient: bool) -> Self {
+        let leaf = leaves[0].0;
         let budget = &leaf.context.budget;
-        let tables = || partials.iter().map(|partial| &partial.table).filter(|table| table.key_count() > 0);
-        let spills = || partials.iter().filter_map(|partial| partial.spill.as_ref());
-        let entries: usize = partials.iter().map(Partial::entries).sum();
+        let partials = || leaves.iter().flat_map(|(_, partials)| *partials);
+        let tables = || partials().map(|partial| &partial.table).filter(|table| table.key_count() > 0);
+        let spills = || partials().filter_map(|partial| partial.spill.as_ref());
+        let entries: usize = partials().map(Partial::entries).sum();
         let table_bytes: usize = tables().map(KeyTable::bytes).sum();
         let text_bytes =
             spills().map(Spill::text_bytes).sum::<usize>() + tables().map(KeyTable::text_bytes).sum::<usize>();
-        let hashed_bytes = entries * leaf.entry_bytes() * (SLOTS_PER_KEY + usize::from(leaf.has_lists)) + text_bytes;
+        let hashed =
+            |(leaf, partials): &(Leaf, &[Partial])| leaf.hashed_bytes(partials.iter().map(Partial::entries).sum());
+        let hashed_bytes = leaves.iter().map(hashed).sum::<usize>() + text_bytes;
         let ranges = Self::common_bounds(tables().collect()).filter(|_| spills().next().is_none() && !leaf.has_lists);
+        let state_words: usize = leaves.iter().map(|(leaf, _)| leaf.node.state_words).sum();
         let merged_bytes =
-            ranges.as_ref().map_or(hashed_bytes, |bounds| bounds.volume() * 8 * leaf.node.state_words + text_bytes);
+            ranges.as_ref().map_or(hashed_bytes, |bounds| bounds.volume() * 8 * state_words + text_bytes);
         let strategy = |shards, preparation, resident| Self { shards, preparation, resident };
 
         let small = entries <= if leaf.has_lists { SERIAL_LIST_ENTRIES } else { SERIAL_ENTRIES };
-        let alone = tables().count() == 1 && !leaf.has_lists;
+        let alone = leaves.iter().all(|(leaf, partials)| {
+            !leaf.has_lists && partials.iter().filter(|partial| partial.entries() > 0).count() <= 1
+        });
         let fits = |bytes| entries == 0 || leaf.table_format.words() == 0 || budget.can_keep(bytes);
         if spills().next().is_none() && (small || alone) && fits(table_bytes + if alone { 0 } else { merged_bytes }) {
             return strategy(Shards::ONE, Preparation::None, true);
@@ -141,7 +155,7 @@ impl Strategy {
         let shard_bits = |bytes: usize, each: usize| {
             bytes.div_ceil(each.max(1)).max(2 * budget.host.threads()).next_power_of_two().ilog2().min(PARTITION_BITS)
         };
-        let bits = shard_bits(merged_bytes, SHARD_BYTES);
+        let bits = shard_bits(merged_bytes, if transient { TRANSIENT_SHARD_BYTES } else { SHARD_BYTES });
         if !leaf.has_lists && fits(table_bytes + if transient { 0 } else { merged_bytes }) {
             return match ranges {
                 Some(bounds) => {

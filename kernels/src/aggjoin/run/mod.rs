@@ -1,4 +1,4 @@
-//! Running a [`Plan`]. The host reads the leaves in [`Plan::order`], on its own threads. For each leaf it
+//! Running a [`Plan`]. The host reads each leaf after its children, on its own threads. For each leaf it
 //!
 //! 1. gives batches to any number of [`Sink`]s, and hands each back with [`Execution::combine`];
 //! 2. calls [`Execution::advance`], and [`Execution::step`] for each step that this returns, until there are none.

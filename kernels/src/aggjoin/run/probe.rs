@@ -97,10 +97,11 @@ fn expand(
         let (shard, start, length) = if length == 0 { (lists.len() as u32 - 1, 0, 1) } else { (shard, start, length) };
         Run { row: row as u32, shard, start: start as usize, length: length as usize }
     });
+    let unit_weights = lists.iter().all(|entries| entries.unit_weights);
     let attach = |batch: &mut Batch, read: &dyn Fn(&[&[u64]]) -> Vec<u64>| {
-        for (word, column) in (probe.states.start..probe.carried.end).enumerate() {
+        for (word, column) in (probe.states.start..probe.carried.end).enumerate().skip(unit_weights.into()) {
             let words = read(&lists.iter().map(|entries| &*entries.columns[word]).collect::<Vec<_>>());
-            batch.columns[column] = if word == 0 { unless_ones(words) } else { Some(words.into()) };
+            batch.columns[column] = Some(words.into());
         }
     };
     let gather_entries =

@@ -50,7 +50,9 @@ impl Sink {
     pub(super) fn new(context: Arc<Context>, leaf: usize, lookups: Vec<Lookup>) -> Result<Self> {
         let output = Output {
             partial: Partial::new(context.leaf(leaf))?,
-            table_limit: context.budget.first_table_limit(),
+            table_limit: context
+                .budget
+                .table_limit(context.leaf(leaf).hashed_bytes(context.plan.nodes[leaf].expected_keys)),
             deferred: lookups.iter().map(|_| None).collect(),
         };
         Ok(Self { context, leaf, lookups, output, rows: 0 })

@@ -19,6 +19,8 @@ pub const LIST_START: usize = 1;
 /// States and then carried groups, a column for each word.
 pub struct Entries {
     pub columns: Vec<Buffer<u64>>,
+    /// Every weight is one.
+    pub unit_weights: bool,
     arena: Arena,
 }
 
@@ -57,7 +59,7 @@ impl Entries {
                 positions.iter().zip(&*words).for_each(|(&position, &word)| column[position] = word);
             }
         }
-        Ok(Self { columns, arena: table.into_arena() })
+        Ok(Self { unit_weights: columns[0].iter().all(|&weight| weight == 1), columns, arena: table.into_arena() })
     }
 
     fn bytes(&self) -> usize {
