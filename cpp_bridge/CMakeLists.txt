@@ -66,6 +66,12 @@ set(FORK $<TARGET_OBJECTS:patched> $<TARGET_OBJECTS:bridge> $<TARGET_OBJECTS:lin
 add_executable(shell ${FORK} $<TARGET_OBJECTS:shell_engine>)
 target_link_libraries(shell PRIVATE ${RUST_LIBRARIES}/libmerganser_shell.a ${ENGINE_LIBRARIES})
 set_target_properties(shell PROPERTIES OUTPUT_NAME duckdb)
+if(BUILD_TYPE STREQUAL release)
+  # The shell owns its process, so jemalloc can serve all of it, not only DuckDB's `Allocator`.
+  foreach(function malloc calloc realloc free posix_memalign aligned_alloc memalign valloc pvalloc malloc_usable_size)
+    target_link_options(shell PRIVATE LINKER:--defsym=${function}=_rjem_${function} LINKER:--export-dynamic-symbol=${function})
+  endforeach()
+endif()
 
 add_library(library SHARED ${FORK})
 target_link_libraries(library PRIVATE ${RUST_LIBRARIES}/libmerganser_bridge.a ${ENGINE_LIBRARIES})

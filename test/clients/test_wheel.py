@@ -4,11 +4,12 @@ import importlib
 import subprocess
 import sys
 
-import duckdb
 import pandas
 import polars
 import pyarrow
 import pytest
+
+import duckdb
 
 
 @pytest.fixture(scope="module")

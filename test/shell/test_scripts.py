@@ -12,7 +12,8 @@ SCRIPTS = {
     "byte-order mark": "\ufeffSELECT 1 AS x;\n",
     "no last semicolon": "SELECT 1;\nSELECT\n2",
     "several on a line": "SELECT 1; SELECT 2;;\n;\n  SELECT 3; SELECT\n4;",
-    "comments": "# note\n-- a;\n/* b;\n.print no\n*/\n.print yes\nSELECT 1; -- c\n.print x\nSELECT 2; /* d;\n*/\n-- end",
+    "comments": "# note\n-- a;\n/* b;\n.print no\n*/\n.print yes\n"
+    "SELECT 1; -- c\n.print x\nSELECT 2; /* d;\n*/\n-- end",
     "semicolons in quotes": "SELECT 'a;\n.print no\n;' AS \"b;\n\", $t$;\n$$;\n$t$ AS c;\n.print yes",
     "dot inside a statement": "SELECT t\n.a FROM (SELECT 1 AS a) t;",
     "unclosed string": "SELECT 1;\nSELECT 'a;\nSELECT 2;",
@@ -23,7 +24,8 @@ SCRIPTS = {
     "quit after an error": "SELECT nothing;\n.quit",
     "exit": "SELECT nothing;\n.exit\nSELECT 2;",
     "exit status": ".exit 7",
-    "echo": ".echo on\n  SELECT 1;  SELECT\n2;\n\n-- note\n# other\n.print x\nSELECT /* y */ 3; -- z\n.echo off\nSELECT 4;",
+    "echo": ".echo on\n  SELECT 1;  SELECT\n2;\n\n-- note\n# other\n"
+    ".print x\nSELECT /* y */ 3; -- z\n.echo off\nSELECT 4;",
     "print": '.print a   \'b  c\' "d\\te" f\\101\\\\ \'g\\n\' "h\\"i"\n.print\n.\n.pri x',
     "output": ".output a.txt\nSELECT 1;\n.print x\n.output --bom b.txt\nSELECT 2;\n.output\nSELECT 3;",
     "once": ".once a.txt\nSELECT 1;\nSELECT 2;\n.once b.txt\n.print x\n.print y",
