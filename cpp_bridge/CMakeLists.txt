@@ -9,6 +9,12 @@ include(../scripts/engine/flags.cmake)
 set(GENERATED ${CMAKE_BINARY_DIR}/generated)
 set(OVERLAY ${CMAKE_BINARY_DIR}/overlay)
 
+set(WARNINGS -Wall -Wextra)
+if(CMAKE_CXX_COMPILER_VERSION MATCHES "^19\\.")
+  # Only the compiler that CI runs: a new warning of another must not stop a user's build.
+  list(APPEND WARNINGS -Werror)
+endif()
+
 include_directories(. ${GENERATED})
 add_compile_definitions(DUCKDB_BUILD_LIBRARY DUCKDB_ENABLE_JEMALLOC)
 link_libraries(duckdb_flags)
@@ -26,17 +32,17 @@ target_include_directories(patched PRIVATE ${ENGINE}/project/jemalloc)
 file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS common/*.cpp aggjoin/*.cpp asof/*.cpp)
 file(GLOB_RECURSE generated_sources CONFIGURE_DEPENDS ${GENERATED}/merganser-bridge/*.cc)
 add_library(bridge OBJECT ${operator_sources} ${generated_sources} entry/extension.cpp)
-target_compile_options(bridge PRIVATE -Wall -Wextra -Werror)
+target_compile_options(bridge PRIVATE ${WARNINGS})
 set_source_files_properties(${generated_sources} PROPERTIES COMPILE_OPTIONS -w)
 set_source_files_properties(entry/extension.cpp PROPERTIES COMPILE_DEFINITIONS MERGANSER_VERSION="${VERSION}")
 
 add_library(linked_extensions OBJECT entry/linked_extensions.cpp)
-target_compile_options(linked_extensions PRIVATE -Wall -Wextra -Werror)
+target_compile_options(linked_extensions PRIVATE ${WARNINGS})
 
 file(GLOB shell_sources CONFIGURE_DEPENDS ../shell/engine/*.cpp)
 add_library(shell_engine OBJECT ${shell_sources} ${GENERATED}/merganser-shell/src/engine.rs.cc)
 target_include_directories(shell_engine PRIVATE ../shell)
-target_compile_options(shell_engine PRIVATE -Wall -Wextra -Werror)
+target_compile_options(shell_engine PRIVATE ${WARNINGS})
 
 # The engine's precompiled duckdb.hpp has one path for all checkouts, which lets ccache share what is built on it.
 set(precompiled "SHELL:-Xclang -include-pch -Xclang ${ENGINE}/build/CMakeFiles/duckdb_engine.dir/cmake_pch.hxx.pch")
@@ -69,7 +75,8 @@ set_target_properties(shell PROPERTIES OUTPUT_NAME duckdb)
 if(BUILD_TYPE STREQUAL release)
   # The shell owns its process, so jemalloc can serve all of it, not only DuckDB's `Allocator`.
   foreach(function malloc calloc realloc free posix_memalign aligned_alloc memalign valloc pvalloc malloc_usable_size)
-    target_link_options(shell PRIVATE LINKER:--defsym=${function}=_rjem_${function} LINKER:--export-dynamic-symbol=${function})
+    target_link_options(shell PRIVATE LINKER:--defsym=${function}=_rjem_${function}
+                                      LINKER:--export-dynamic-symbol=${function})
   endforeach()
 endif()
 
@@ -87,7 +94,8 @@ install(FILES ${CMAKE_BINARY_DIR}/duckdb.h ${CMAKE_BINARY_DIR}/duckdb_v2.h DESTI
 # The official shell exports no symbols, so the extension carries the parts of DuckDB that it calls, unpatched.
 add_library(extension MODULE $<TARGET_OBJECTS:bridge>)
 target_link_libraries(extension PRIVATE ${RUST_LIBRARIES}/libmerganser_bridge.a ${ENGINE_LIBRARIES})
-target_link_options(extension PRIVATE LINKER:--strip-all LINKER:--version-script=${CMAKE_SOURCE_DIR}/entry/extension.map)
+target_link_options(extension PRIVATE LINKER:--strip-all
+                                      LINKER:--version-script=${CMAKE_SOURCE_DIR}/entry/extension.map)
 set_target_properties(extension PROPERTIES LINK_DEPENDS ${CMAKE_SOURCE_DIR}/entry/extension.map)
 add_custom_command(TARGET extension POST_BUILD
                    COMMAND ${CMAKE_SOURCE_DIR}/../scripts/package-extension $<TARGET_FILE:extension> ${CMAKE_BINARY_DIR}
