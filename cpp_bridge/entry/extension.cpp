@@ -1,6 +1,7 @@
 #include "entry/extension.hpp"
 
 #include "aggjoin/register.hpp"
+#include "asof/register.hpp"
 #include "duckdb/main/config.hpp"
 
 const char *const merganser::VERSION = MERGANSER_VERSION;
@@ -9,4 +10,5 @@ extern "C" DUCKDB_CPP_EXTENSION_ENTRY(aggjoin, loader) {
 	loader.SetDescription("Merganser: aggregates over joins (AGGJOIN) and ASOF joins without a sort (ASOF_STREAM)");
 	auto &config = duckdb::DBConfig::GetConfig(loader.GetDatabaseInstance());
 	merganser::RegisterAggJoin(config);
+	merganser::RegisterAsOf(config);
 }

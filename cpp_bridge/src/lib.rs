@@ -1,5 +1,6 @@
 //! The Rust half of the bridge: DuckDB's buffers become slices, and panics become errors.
 
+pub mod asof;
 pub mod common;
 #[cfg(feature = "jemalloc")]
 mod jemalloc;

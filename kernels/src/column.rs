@@ -104,6 +104,11 @@ impl<'a> Column<'a> {
         self.bytes.len() / self.kind.bytes()
     }
 
+    /// The values as they lie. Those of NULLs are arbitrary.
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
     /// `None` if no row is NULL.
     pub fn validity(&self) -> Option<&'a [u64]> {
         self.validity

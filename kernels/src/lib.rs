@@ -1,6 +1,7 @@
 //! Every decision and every hot loop of Merganser's operators. Nothing here knows of DuckDB.
 
 pub mod aggjoin;
+pub mod asof;
 pub mod column;
 pub mod error;
 pub mod keys;

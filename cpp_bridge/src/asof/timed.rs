@@ -1,0 +1,24 @@
+//! The kernels are generic over the width of a time, and C++ learns it only at run time.
+
+/// Something for times of up to 64 bits, or its twin for wider ones.
+pub enum Timed<N, W> {
+    Narrow(N),
+    Wide(W),
+}
+
+/// Evaluates `$body` with the contents of a [`Timed`], whichever they are. With `map`, wraps the result likewise.
+macro_rules! timed {
+    (map $value:expr, $inner:pat => $body:expr) => {
+        match $value {
+            Timed::Narrow($inner) => Timed::Narrow($body),
+            Timed::Wide($inner) => Timed::Wide($body),
+        }
+    };
+    ($value:expr, $inner:pat => $body:expr) => {
+        match $value {
+            Timed::Narrow($inner) => $body,
+            Timed::Wide($inner) => $body,
+        }
+    };
+}
+pub(super) use timed;

@@ -1,0 +1,122 @@
+//! From keys to slots, for all threads' logs together.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use super::disjoint::Disjoint;
+use super::workers::{Workers, map};
+use super::{Batch, Rule, Time};
+use crate::column::{gather, select};
+use crate::error::Result;
+use crate::keys::{KeyTable, Keys, Shards};
+use crate::memory::{Buffer, SharedPool};
+
+/// Of a row that cannot match, and of a key that is absent. Its run is empty.
+pub(super) const NO_SLOT: u32 = 0;
+/// A table's row is its weight, which is not used here, and the slot.
+pub(super) const SLOT_WORD: usize = 1;
+pub(super) const STATE_WORDS: usize = 2;
+
+/// A shard of about this many keys is built within the second-level cache.
+const SHARD_KEYS: usize = 1 << 15;
+const MOST_SHARD_BITS: u32 = 8;
+
+pub(super) struct Directory {
+    shards: Shards,
+    /// None if the join has no key.
+    tables: Vec<KeyTable>,
+    /// [`NO_SLOT`] included.
+    slots: usize,
+}
+
+/// For each slot of one log, that of the directory; `None` if they are the same.
+pub(super) type Renumbering = Option<Buffer<u32>>;
+
+impl Directory {
+    pub fn merge(
+        pool: &SharedPool,
+        rule: &Rule,
+        tables: Vec<KeyTable>,
+        workers: &dyn Workers,
+    ) -> Result<(Self, Vec<Renumbering>)> {
+        if !rule.has_keys() || tables.iter().filter(|table| table.key_count() > 0).count() <= 1 {
+            let unchanged = tables.iter().map(|_| None).collect();
+            let table = tables.into_iter().max_by_key(KeyTable::key_count).filter(|_| rule.has_keys());
+            let slots = 1 + table.as_ref().map_or(1, KeyTable::key_count);
+            return Ok((Self { shards: Shards::ONE, tables: table.into_iter().collect(), slots }, unchanged));
+        }
+
+        let keys: usize = tables.iter().map(KeyTable::key_count).sum();
+        let bits = (keys / SHARD_KEYS).next_power_of_two().ilog2().min(MOST_SHARD_BITS);
+        let shards = Shards::Hashed { bits };
+        let tables =
+            map(workers, tables, |mut table| (if bits > 0 { table.make_hashed() } else { Ok(()) }).map(|()| table))?;
+        let mut renumberings: Vec<_> =
+            tables.iter().map(|table| Buffer::zeroed(pool, table.key_count() + 1)).collect::<Result<_>>()?;
+        let targets: Vec<_> = renumberings.iter_mut().map(|slots| Disjoint::new(slots)).collect();
+        let next_slot = AtomicU32::new(NO_SLOT + 1);
+
+        let merged = map(workers, 0..shards.count(), |index| {
+            // One table may be direct, but shards are found by hash.
+            let mut shard = match bits {
+                0 => KeyTable::new(pool, &rule.format, STATE_WORDS, 0)?,
+                _ => shards.table(index, pool, &rule.format, STATE_WORDS)?,
+            };
+            for (table, &target) in tables.iter().zip(&targets) {
+                shard.reserve(table.key_count() >> bits)?;
+                for places in table.slots_of(&shards, index).into_iter().flat_map(|range| table.scan(range)) {
+                    workers.check()?;
+                    let keys = table.keys_at(&places);
+                    let hashes = rule.format.hashes(&keys);
+                    let ours = select(0..keys.rows, |key| Shards::of_hash(hashes[key], bits) == index);
+                    let new_slots = assign_slots(&mut shard, &keys.select(&ours), &next_slot)?;
+                    for (old, new) in gather(&table.words_at(&places, SLOT_WORD), &ours).into_iter().zip(new_slots) {
+                        // SAFETY: each key of a log has its own old slot, and belongs to one shard.
+                        unsafe { target.set(old as usize, new) };
+                    }
+                }
+            }
+            Ok(shard)
+        })?;
+        let directory = Self { shards, tables: merged, slots: next_slot.into_inner() as usize };
+        Ok((directory, renumberings.into_iter().map(Some).collect()))
+    }
+
+    pub fn slots(&self) -> usize {
+        self.slots
+    }
+
+    /// The slot of every row.
+    pub fn find<T: Time>(&self, batch: &Batch<T>) -> Vec<u32> {
+        let slots = match &self.tables[..] {
+            [] => vec![1; batch.keys.rows],
+            [table] => {
+                let (words, stride) = (&table.rows()[SLOT_WORD..], table.stride());
+                table.find(&batch.keys).into_iter().map(|place| words[place as usize * stride] as u32).collect()
+            }
+            tables => {
+                let (words, stride): (Vec<_>, _) = (tables.iter().map(KeyTable::rows).collect(), tables[0].stride());
+                let (shards, places) = self.shards.find(tables, &batch.keys);
+                let slot = |(shard, place)| words[shard as usize][place as usize * stride + SLOT_WORD] as u32;
+                shards.into_iter().zip(places).map(slot).collect()
+            }
+        };
+        batch.spread(slots, NO_SLOT)
+    }
+}
+
+/// The slots of distinct `keys`. Those that `shard` lacks are added, and draw their slots from `next_slot`.
+fn assign_slots(shard: &mut KeyTable, keys: &Keys, next_slot: &AtomicU32) -> Result<Vec<u32>> {
+    let (before, places) = (shard.key_count(), shard.upsert(keys, None)?);
+    let mut next = next_slot.fetch_add((shard.key_count() - before) as u32, Relaxed);
+    let stride = shard.stride();
+    let (words, _) = shard.rows_mut();
+    let slot_at = |place: u32| {
+        let slot = &mut words[place as usize * stride + SLOT_WORD];
+        if *slot == u64::from(NO_SLOT) {
+            *slot = next.into();
+            next += 1;
+        }
+        *slot as u32
+    };
+    Ok(places.into_iter().map(slot_at).collect())
+}

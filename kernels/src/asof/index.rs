@@ -1,0 +1,93 @@
+//! The runs of all keys, one after another.
+
+use std::ops::Range;
+
+use super::directory::{Directory, NO_SLOT, Renumbering};
+use super::distribute::{Rows, Source, distribute};
+use super::log::{Entries, Segment, Slots};
+use super::sort::sort_runs;
+use super::{Comparison, Log, Rule, Time, Workers, row_ranges};
+use crate::error::Result;
+use crate::memory::{Buffer, SharedPool};
+
+pub struct Index<T> {
+    pub(super) directory: Directory,
+    pub(super) comparison: Comparison,
+    /// Slot `s` has the places `starts[s]..starts[s + 1]`.
+    pub(super) starts: Buffer<u32>,
+    /// One more than there are places, so that the start of an empty run can be read.
+    pub(super) times: Buffer<T>,
+    pub(super) rows: Buffer<u32>,
+    unordered_runs: usize,
+}
+
+impl<T: Time> Index<T> {
+    /// Rows are numbered as [`row_ranges`] says. `logs` is not empty.
+    pub fn build(pool: &SharedPool, rule: &Rule, logs: Vec<Log<T>>, workers: &dyn Workers) -> Result<Self> {
+        let ranges = row_ranges(logs.iter().map(Log::rows))?;
+        let places: usize = logs.iter().map(Log::rows).sum();
+        let (tables, logs): (Vec<_>, Vec<_>) = logs.into_iter().map(|log| (log.table, log.entries)).unzip();
+        let (directory, renumberings) = Directory::merge(pool, rule, tables, workers)?;
+
+        let mut segments = Buffer::new(pool);
+        for (log, entries) in logs.iter().enumerate() {
+            let numbered = entries.segments.iter().zip(0..).map(|(segment, index)| [segment.order, log as u64, index]);
+            segments.grow(entries.segments.len())?.iter_mut().zip(numbered).for_each(|(into, entry)| *into = entry);
+        }
+        segments.sort_unstable();
+
+        let (mut times, mut rows) = (Buffer::zeroed(pool, places + 1)?, Buffer::zeroed(pool, places)?);
+        let input = Input { logs, renumberings, ranges, segments };
+        let mut starts = distribute(pool, &input, directory.slots(), (&mut times[..places], &mut rows), workers)?;
+        drop(input);
+        // The rows that cannot match come first, and belong to no run.
+        starts[NO_SLOT as usize] = starts[NO_SLOT as usize + 1];
+        let unordered_runs = sort_runs(pool, (&mut times, &mut rows), &starts, workers)?;
+        Ok(Self { directory, comparison: rule.comparison, starts, times, rows, unordered_runs })
+    }
+
+    /// How many rows can match.
+    pub fn usable_rows(&self) -> usize {
+        self.rows.len() - self.starts[0] as usize
+    }
+
+    pub fn runs(&self) -> usize {
+        self.directory.slots() - 1
+    }
+
+    /// How many runs had to be sorted.
+    pub fn unordered_runs(&self) -> usize {
+        self.unordered_runs
+    }
+}
+
+/// The rows of all logs, in input order.
+struct Input<T> {
+    logs: Vec<Entries<T>>,
+    renumberings: Vec<Renumbering>,
+    ranges: Vec<Range<u32>>,
+    /// Order, log, and number within the log.
+    segments: Buffer<[u64; 3]>,
+}
+
+impl<T: Time> Source<T> for Input<T> {
+    fn pieces(&self) -> usize {
+        self.segments.len()
+    }
+
+    fn piece<'a>(&'a self, index: usize, scratch: &'a mut Vec<u32>) -> (Slots<'a>, &'a [T], Rows<'a>) {
+        let [_, log, number] = self.segments[index].map(|word| word as usize);
+        let segment: Segment = self.logs[log].segments[number];
+        let (slots, times) = self.logs[log].read(segment);
+        let slots = match (slots, self.renumberings[log].as_deref()) {
+            (slots, None) => slots,
+            (Slots::Same(slot), Some(new)) => Slots::Same(new[slot as usize]),
+            (Slots::Each(slots), Some(new)) => {
+                scratch.clear();
+                scratch.extend(slots.iter().map(|&slot| new[slot as usize]));
+                Slots::Each(scratch)
+            }
+        };
+        (slots, times, Rows::From(self.ranges[log].start + segment.rows().start as u32))
+    }
+}

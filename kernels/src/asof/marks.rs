@@ -1,0 +1,41 @@
+//! Which right rows have been chosen, for RIGHT and FULL joins.
+
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::is_row;
+use crate::error::Result;
+use crate::memory::{Reservation, SharedPool};
+
+pub struct Marks {
+    bits: Vec<AtomicU64>,
+    _reservation: Reservation,
+}
+
+impl Marks {
+    pub fn new(pool: &SharedPool, rows: usize) -> Result<Self> {
+        let words = rows.div_ceil(64);
+        let reservation = Reservation::new(pool, 8 * words)?;
+        Ok(Self { bits: (0..words).map(|_| AtomicU64::new(0)).collect(), _reservation: reservation })
+    }
+
+    fn is_marked(&self, row: u32) -> bool {
+        self.bits[row as usize / 64].load(Relaxed) >> (row % 64) & 1 == 1
+    }
+
+    pub fn mark(&self, found: &[u32]) {
+        // Neighbours share a word, and a locked write costs as much as the search did.
+        for rows in found.chunk_by(|a, b| a / 64 == b / 64).filter(|rows| is_row(rows[0])) {
+            let (word, bits) =
+                (&self.bits[rows[0] as usize / 64], rows.iter().fold(0, |bits, row| bits | 1 << (row % 64)));
+            if word.load(Relaxed) & bits != bits {
+                word.fetch_or(bits, Relaxed);
+            }
+        }
+    }
+
+    /// Lists those of `rows` that were never marked, and returns how many they are.
+    pub fn unmarked(&self, rows: Range<u32>, into: &mut [u32]) -> usize {
+        rows.filter(|&row| !self.is_marked(row)).zip(into).map(|(row, into)| *into = row).count()
+    }
+}

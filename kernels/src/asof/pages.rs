@@ -1,0 +1,129 @@
+//! Columns that grow without moving, and the numbering of rows across the threads that wrote them.
+
+use std::ops::Range;
+
+use bytemuck::Pod;
+
+use crate::error::{Error, Result};
+use crate::memory::{Buffer, SharedPool};
+
+/// One huge page.
+const PAGE_BYTES: usize = 2 << 20;
+/// No page boundary, whatever the type, falls between two consecutive multiples of this many rows.
+pub(super) const SMALLEST_PAGE: usize = PAGE_BYTES / 16;
+
+/// The row numbers of writers that have `lengths` rows. Each range starts on a page boundary of every type.
+pub fn row_ranges(lengths: impl IntoIterator<Item = usize>) -> Result<Vec<Range<u32>>> {
+    let mut end = 0usize;
+    let range = |length| {
+        let start = end.next_multiple_of(PAGE_BYTES);
+        end = start + length;
+        let numbered = end < u32::MAX as usize - PAGE_BYTES;
+        numbered.then_some(start as u32..end as u32).ok_or_else(|| {
+            Error::OutOfMemory(format!("ASOF_STREAM cannot hold {end} rows at once; give it a temp_directory"))
+        })
+    };
+    lengths.into_iter().map(range).collect()
+}
+
+pub(super) struct Pages<T> {
+    pool: SharedPool,
+    pages: Vec<Buffer<T>>,
+    len: usize,
+}
+
+impl<T: Pod> Pages<T> {
+    const ROWS: usize = PAGE_BYTES / size_of::<T>();
+
+    pub fn new(pool: &SharedPool) -> Self {
+        Self { pool: pool.clone(), pages: Vec::new(), len: 0 }
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// What it will hold after it next grows: all columns do at about the same row, so room has to be left for that.
+    pub fn footprint(&self) -> usize {
+        let bytes: usize = self.pages.first().map_or(0, |first| first.bytes() + (self.pages.len() - 1) * PAGE_BYTES);
+        bytes + bytes.min(PAGE_BYTES)
+    }
+
+    /// Appends `count` zeros, and lets `fill` change each stretch of them, given which of the `count` it holds.
+    pub fn append(&mut self, count: usize, mut fill: impl FnMut(Range<usize>, &mut [T]) -> Result<()>) -> Result<()> {
+        let mut done = 0;
+        while done < count {
+            let (page, offset) = (self.len / Self::ROWS, self.len % Self::ROWS);
+            let stretch = (count - done).min(Self::ROWS - offset);
+            if page == self.pages.len() {
+                self.pages.push(Buffer::new(&self.pool));
+            }
+            if offset + stretch > self.pages[page].capacity() {
+                // Only the first page starts small. From half a page on, a buffer takes a whole one.
+                let small = page == 0 && offset + stretch < Self::ROWS / 2;
+                let capacity =
+                    if small { (offset + stretch).next_power_of_two().min(Self::ROWS / 2 - 1) } else { Self::ROWS };
+                let mut larger = Buffer::with_capacity(&self.pool, capacity)?;
+                larger.extend_from_slice(&self.pages[page])?;
+                self.pages[page] = larger;
+            }
+            fill(done..done + stretch, self.pages[page].grow(stretch)?)?;
+            done += stretch;
+            self.len += stretch;
+        }
+        Ok(())
+    }
+
+    pub fn extend(&mut self, values: &[T]) -> Result<()> {
+        self.append(values.len(), |range, into| {
+            into.copy_from_slice(&values[range]);
+            Ok(())
+        })
+    }
+
+    /// Appends zeros up to `len`.
+    pub fn pad(&mut self, len: usize) -> Result<()> {
+        self.append(len - self.len, |_, _| Ok(()))
+    }
+
+    /// `rows` lie within one page.
+    pub fn slice(&self, rows: Range<usize>) -> &[T] {
+        &self.pages[rows.start / Self::ROWS][rows.start % Self::ROWS..][..rows.len()]
+    }
+}
+
+/// The pages of all writers of one column, read by row number.
+#[derive(Default)]
+pub(super) struct PageTable {
+    /// The address and length of each page, which spare a reader the look inside a `Buffer`.
+    extents: Vec<(usize, usize)>,
+    pages: Vec<Buffer<u8>>,
+}
+
+impl PageTable {
+    /// Puts `bytes` at `offset`, a page boundary past all that is here.
+    pub fn add(&mut self, offset: usize, bytes: Pages<u8>) {
+        for (index, page) in bytes.pages.into_iter().enumerate() {
+            self.extents.resize(offset / PAGE_BYTES + index, (0, 0));
+            self.extents.push((page.as_ptr().expose_provenance(), page.len()));
+            self.pages.push(page);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.extents.is_empty()
+    }
+
+    /// Zeros for a row that was never written.
+    #[inline]
+    pub fn get<const WIDTH: usize>(&self, row: u32) -> [u8; WIDTH] {
+        let (page, offset) = (row as usize * WIDTH / PAGE_BYTES, row as usize * WIDTH % PAGE_BYTES);
+        match self.extents.get(page) {
+            Some(&(address, len)) if offset + WIDTH <= len => {
+                // SAFETY: `pages` owns `len` bytes at `address`, and never changes them.
+                unsafe { *std::ptr::with_exposed_provenance(address + offset) }
+            }
+            _ => [0; WIDTH],
+        }
+    }
+}

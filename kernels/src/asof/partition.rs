@@ -1,0 +1,176 @@
+//! Cuts a right side that does not fit in memory into partitions that do, and sends each left row to its own.
+//!
+//! Right rows are ordered by the key's hash, then time, then input order, and a partition is a stretch of that order.
+//! So many keys, one huge key and a huge tie all split evenly. Every cut is at a sampled right row, which goes to the
+//! side on which it can be somebody's nearest; a left row thus finds its nearest right row in the partition that it
+//! falls in. Only if that one is of no use (it fails a predicate, or two keys share a hash) does the left row move on.
+
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
+
+use super::{Batch, Comparison, NO_ROW, Rule, Time};
+use crate::error::Result;
+use crate::memory::{Buffer, SharedPool};
+
+/// The key's hash, the time's two halves, and the row's order and number, which counts from one.
+type Point = [u64; 5];
+
+/// The hash and time of each usable row, with the row.
+fn points<'a, T: Time>(rule: &Rule, batch: &'a Batch<T>) -> impl Iterator<Item = (usize, [u64; 3])> + 'a {
+    let hashes = rule.format.hashes(&batch.keys).into_owned();
+    hashes.into_iter().enumerate().map(|(index, hash)| {
+        let row = batch.row_of(index);
+        let time: u128 = batch.times[row].into();
+        // Key tables place a key by the leading bits of its hash, so those must vary within a partition.
+        (row, [hash.rotate_left(32), (time >> 64) as u64, time as u64])
+    })
+}
+
+/// Enough to cut a thousand partitions to within a third of their size.
+const SAMPLE_POINTS: usize = if cfg!(test) { 1 << 6 } else { 1 << 15 };
+
+/// Right rows drawn at random, each with a chance in proportion to its size.
+pub struct Sample {
+    /// Each with its ticket: a random number divided by the row's size.
+    points: Buffer<[u64; 6]>,
+    /// The rows drawn are those with a ticket up to this.
+    threshold: u64,
+    bytes: usize,
+}
+
+impl Sample {
+    pub fn new(pool: &SharedPool) -> Self {
+        Self { points: Buffer::new(pool), threshold: u64::MAX, bytes: 0 }
+    }
+
+    /// What it takes to join the rows seen, were they all in memory.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The rows are numbered from `first` within their `order`, and their columns take `bytes`.
+    pub fn add<T: Time>(&mut self, rule: &Rule, batch: &Batch<T>, order: u64, first: u64, bytes: usize) -> Result<()> {
+        // A log entry, a place in the index, and at worst a new key in a table that is half empty.
+        let key_bytes = if rule.has_keys() { 16 * (rule.format.words() + 2) } else { 0 };
+        let row_bytes = bytes / batch.times.len().max(1) + 2 * (size_of::<T>() + 4) + key_bytes;
+        self.bytes += row_bytes * batch.keys.rows;
+        let dice = FixedState::with_seed(order);
+        for (row, [hash, high, low]) in points(rule, batch) {
+            let number = first + row as u64 + 1;
+            self.offer([hash, high, low, order, number, dice.hash_one(number) / row_bytes as u64])?;
+        }
+        Ok(())
+    }
+
+    pub fn absorb(&mut self, other: &Self) -> Result<()> {
+        self.bytes += other.bytes;
+        self.lower_threshold(other.threshold.min(self.threshold))?;
+        other.points.iter().try_for_each(|&point| self.offer(point))
+    }
+
+    fn offer(&mut self, point @ [.., ticket]: [u64; 6]) -> Result<()> {
+        while self.points.len() == SAMPLE_POINTS {
+            self.lower_threshold(self.threshold / 2)?;
+        }
+        if ticket <= self.threshold { self.points.extend_from_slice(&[point]) } else { Ok(()) }
+    }
+
+    fn lower_threshold(&mut self, threshold: u64) -> Result<()> {
+        self.threshold = threshold;
+        let kept: Vec<_> = self.points.iter().copied().filter(|&[.., ticket]| ticket <= threshold).collect();
+        self.points.clear();
+        self.points.extend_from_slice(&kept)
+    }
+
+    /// Cuts so that each partition takes about `bytes` to join.
+    pub fn split(&mut self, rule: &Rule, bytes: usize) -> Splitters {
+        self.points.sort_unstable();
+        let partitions = self.bytes.div_ceil(bytes).clamp(1, self.points.len().max(1));
+        let cut = |number: usize| {
+            let [point @ .., _] = self.points[number * self.points.len() / partitions];
+            point
+        };
+        Splitters { cuts: (1..partitions).map(cut).collect(), comparison: rule.comparison }
+    }
+}
+
+/// Rows that cannot match get the partition [`NO_ROW`].
+pub struct Splitters {
+    cuts: Vec<Point>,
+    comparison: Comparison,
+}
+
+impl Splitters {
+    pub fn partitions(&self) -> usize {
+        self.cuts.len() + 1
+    }
+
+    fn partition_of(&self, point: Point) -> u32 {
+        let forward = self.comparison.forward;
+        self.cuts.partition_point(|&cut| if forward { cut < point } else { cut <= point }) as u32
+    }
+
+    /// `order` and `first` are as they were for [`Sample::add`].
+    pub fn place_right<T: Time>(&self, rule: &Rule, batch: &Batch<T>, order: u64, first: u64) -> Vec<u32> {
+        let place = |(row, [hash, high, low]): (usize, [u64; 3])| {
+            self.partition_of([hash, high, low, order, first + row as u64 + 1])
+        };
+        batch.spread(points(rule, batch).map(place).collect(), NO_ROW)
+    }
+
+    pub fn place_left<T: Time>(&self, rule: &Rule, batch: &Batch<T>) -> Vec<u32> {
+        let among_ties = if self.comparison.ties_precede() { u64::MAX } else { 0 };
+        let place =
+            |(_, [hash, high, low]): (usize, [u64; 3])| self.partition_of([hash, high, low, among_ties, among_ties]);
+        batch.spread(points(rule, batch).map(place).collect(), NO_ROW)
+    }
+
+    /// The left rows that `found` nothing in `partition`, but still may in the next one in the search's direction.
+    pub fn moving_on<T: Time>(&self, rule: &Rule, batch: &Batch<T>, partition: usize, found: &[u32]) -> Vec<u32> {
+        let cut = if self.comparison.forward { partition } else { partition.wrapping_sub(1) };
+        let Some(cut) = self.cuts.get(cut).filter(|_| found.contains(&NO_ROW)) else { return Vec::new() };
+        let moves =
+            |(row, point): (usize, [u64; 3])| (found[row] == NO_ROW && point[0] == cut[0]).then_some(row as u32);
+        points(rule, batch).filter_map(moves).collect()
+    }
+}
+
+/// Orders some rows by partition, so that they can be written out one partition at a time, however many there are.
+pub struct Router {
+    partitions: Buffer<u32>,
+    /// Once finished, where each partition's rows end. The rows that cannot match come last.
+    ends: Vec<usize>,
+    rows: Buffer<u32>,
+}
+
+impl Router {
+    pub fn new(pool: &SharedPool, splitters: &Splitters) -> Self {
+        Self { partitions: Buffer::new(pool), ends: vec![0; splitters.partitions() + 1], rows: Buffer::new(pool) }
+    }
+
+    pub fn push(&mut self, partitions: &[u32]) -> Result<()> {
+        let last = self.ends.len() as u32 - 1;
+        for (into, &partition) in self.partitions.grow(partitions.len())?.iter_mut().zip(partitions) {
+            *into = partition.min(last);
+            self.ends[*into as usize] += 1;
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self) -> Result<()> {
+        let mut next = 0;
+        self.ends.iter_mut().for_each(|count| next += std::mem::replace(count, next));
+        let rows = self.rows.grow(next)?;
+        for (&partition, row) in self.partitions.iter().zip(0..) {
+            rows[self.ends[partition as usize]] = row;
+            self.ends[partition as usize] += 1;
+        }
+        Ok(())
+    }
+
+    /// In the order pushed. One past the last partition are the rows that cannot match.
+    pub fn rows(&self, partition: usize) -> &[u32] {
+        &self.rows[partition.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[partition]]
+    }
+}

@@ -1,0 +1,137 @@
+//! Columns of rows that are written in order, by several threads, and then read at random.
+
+use std::ops::Range;
+
+use super::is_row;
+use super::pages::{PageTable, Pages, row_ranges};
+use crate::column::{Column, Kind};
+use crate::error::Result;
+use crate::memory::SharedPool;
+use crate::text::{Arena, Text};
+
+/// One column of one writer. Values are copied bit for bit, so they are just bytes.
+struct ColumnWriter {
+    kind: Kind,
+    values: Pages<u8>,
+    /// One for a NULL. It ends at the last batch that had one.
+    nulls: Pages<u8>,
+}
+
+pub struct PayloadWriter {
+    columns: Vec<ColumnWriter>,
+    arena: Arena,
+    rows: usize,
+}
+
+impl PayloadWriter {
+    pub fn new(pool: &SharedPool, kinds: &[Kind]) -> Self {
+        let column = |&kind| ColumnWriter { kind, values: Pages::new(pool), nulls: Pages::new(pool) };
+        Self { columns: kinds.iter().map(column).collect(), arena: Arena::new(pool), rows: 0 }
+    }
+
+    pub fn footprint(&self) -> usize {
+        self.arena.bytes()
+            + self.columns.iter().map(|column| column.values.footprint() + column.nulls.footprint()).sum::<usize>()
+    }
+
+    pub fn append(&mut self, rows: usize, columns: &[Column]) -> Result<()> {
+        assert_eq!(columns.len(), self.columns.len());
+        for (writer, column) in self.columns.iter_mut().zip(columns) {
+            assert!(column.kind() == writer.kind && column.rows() == rows);
+            let bytes = column.bytes();
+            writer.values.append(bytes.len(), |range, into| {
+                into.copy_from_slice(&bytes[range.clone()]);
+                match writer.kind {
+                    Kind::Text => keep_texts(into, |index| column.is_valid(range.start / 16 + index), &mut self.arena),
+                    _ => Ok(()),
+                }
+            })?;
+            if column.validity().is_some() {
+                writer.nulls.pad(self.rows)?;
+                writer.nulls.append(rows, |range, into| {
+                    into.iter_mut().zip(range).for_each(|(null, row)| *null = u8::from(!column.is_valid(row)));
+                    Ok(())
+                })?;
+            }
+        }
+        self.rows += rows;
+        Ok(())
+    }
+}
+
+/// Makes the texts in `bytes` point into the arena.
+fn keep_texts(bytes: &mut [u8], is_valid: impl Fn(usize) -> bool, arena: &mut Arena) -> Result<()> {
+    for (index, raw) in bytes.as_chunks_mut::<16>().0.iter_mut().enumerate() {
+        let text = Text(bytemuck::cast(*raw));
+        if !text.is_inline() {
+            // SAFETY: a valid value of a live column.
+            let kept = if is_valid(index) { unsafe { arena.keep(text) }? } else { Text::default() };
+            *raw = bytemuck::cast(kept.0);
+        }
+    }
+    Ok(())
+}
+
+struct StoredColumn {
+    width: usize,
+    values: PageTable,
+    nulls: PageTable,
+}
+
+pub struct Payload {
+    columns: Vec<StoredColumn>,
+    ranges: Vec<Range<u32>>,
+    _arenas: Vec<Arena>,
+}
+
+impl Payload {
+    /// Rows are numbered as [`row_ranges`] says. `writers` is not empty.
+    pub fn new(writers: Vec<PayloadWriter>) -> Result<Self> {
+        let ranges = row_ranges(writers.iter().map(|writer| writer.rows))?;
+        let empty = |column: &ColumnWriter| StoredColumn {
+            width: column.kind.bytes(),
+            values: PageTable::default(),
+            nulls: PageTable::default(),
+        };
+        let mut columns: Vec<StoredColumn> = writers[0].columns.iter().map(empty).collect();
+        let mut arenas = Vec::new();
+        for (writer, range) in writers.into_iter().zip(&ranges) {
+            for (stored, written) in columns.iter_mut().zip(writer.columns) {
+                stored.values.add(range.start as usize * stored.width, written.values);
+                stored.nulls.add(range.start as usize, written.nulls);
+            }
+            arenas.push(writer.arena);
+        }
+        Ok(Self { columns, ranges, _arenas: arenas })
+    }
+
+    /// The row numbers of each writer.
+    pub fn ranges(&self) -> &[Range<u32>] {
+        &self.ranges
+    }
+
+    /// Copies out a column's values at `rows`, with NULL for what is not a row. Long texts point into this payload.
+    /// Returns whether there is a NULL, and only then has set `validity`.
+    pub fn gather(&self, column: usize, rows: &[u32], into: &mut [u8], validity: &mut [u64]) -> bool {
+        let StoredColumn { width, values, nulls } = &self.columns[column];
+        match width {
+            1 => copy_out::<1>(values, rows, into),
+            2 => copy_out::<2>(values, rows, into),
+            4 => copy_out::<4>(values, rows, into),
+            8 => copy_out::<8>(values, rows, into),
+            _ => copy_out::<16>(values, rows, into),
+        }
+        if nulls.is_empty() && rows.iter().copied().max().is_none_or(is_row) {
+            return false;
+        }
+        let is_valid = |row| is_row(row) & (nulls.get(row) == [0]);
+        for (bits, rows) in validity.iter_mut().zip(rows.chunks(64)) {
+            *bits = rows.iter().enumerate().fold(u64::MAX, |bits, (bit, &row)| bits ^ u64::from(!is_valid(row)) << bit);
+        }
+        validity[..rows.len().div_ceil(64)].iter().any(|&bits| bits != u64::MAX)
+    }
+}
+
+fn copy_out<const WIDTH: usize>(values: &PageTable, rows: &[u32], into: &mut [u8]) {
+    into.as_chunks_mut::<WIDTH>().0.iter_mut().zip(rows).for_each(|(value, &row)| *value = values.get(row));
+}

@@ -1,0 +1,101 @@
+//! With a small left side, drops the right rows that no left row can choose, as they stream by.
+//!
+//! The left times cut each key's time line into *gaps*, and of all right rows in a gap only the best can be chosen.
+//! A thread keeps as *candidates* the rows that were the best of their gap at the end of their batch, and from time
+//! to time weeds out those that have been beaten since. What is left joins as any right side does.
+
+use super::{Batch, Index, NO_ROW, Prober, Time};
+use crate::column::select;
+use crate::error::Result;
+use crate::memory::{Buffer, SharedPool};
+
+/// Sieving a right row costs about half as much as indexing it, and holding a left row several times as much.
+const RIGHT_ROWS_PER_LEFT_ROW: usize = 16;
+/// A right side smaller than this is indexed in about a millisecond.
+const FEWEST_RIGHT_ROWS: usize = 1 << 16;
+/// Weeding fewer candidates than this would free next to nothing.
+const FEWEST_TO_WEED: usize = 1 << 14;
+
+/// Whether to read the left side first, and sieve the right.
+pub fn worth_sieving(left_rows: usize, right_rows: usize) -> bool {
+    right_rows >= FEWEST_RIGHT_ROWS && left_rows <= right_rows / RIGHT_ROWS_PER_LEFT_ROW
+}
+
+pub struct Sieve<T> {
+    prober: Prober,
+    /// For each gap, the time and the number of its best right row. Rows are numbered from one as they arrive.
+    best_times: Buffer<T>,
+    best_numbers: Buffer<u64>,
+    /// The gap and the number of each candidate.
+    candidates: Buffer<[u64; 2]>,
+    rows_seen: u64,
+    weed_at: usize,
+}
+
+impl<T: Time> Sieve<T> {
+    /// `left` indexes the left side, by the mirrored comparison.
+    pub fn new(pool: &SharedPool, left: &Index<T>) -> Result<Self> {
+        Ok(Self {
+            prober: Prober::new(pool, left)?,
+            best_times: Buffer::zeroed(pool, left.rows.len())?,
+            best_numbers: Buffer::zeroed(pool, left.rows.len())?,
+            candidates: Buffer::new(pool),
+            rows_seen: 0,
+            weed_at: FEWEST_TO_WEED,
+        })
+    }
+
+    fn gaps(&mut self, left: &Index<T>, batch: &Batch<T>) -> Vec<u32> {
+        let mut gaps = vec![0; batch.times.len()];
+        self.prober.search(left, batch).nearest_places(left, &mut gaps);
+        gaps
+    }
+
+    /// The rows that fall in some gap. With an extra predicate, any of them may be chosen.
+    pub fn eligible(&mut self, left: &Index<T>, batch: &Batch<T>) -> Vec<u32> {
+        let gaps = self.gaps(left, batch);
+        select(0..gaps.len(), |row| gaps[row] != NO_ROW)
+    }
+
+    /// The rows that become candidates.
+    pub fn admit(&mut self, left: &Index<T>, batch: &Batch<T>) -> Result<Vec<u32>> {
+        let gaps = self.gaps(left, batch);
+        let (best_times, best_numbers) = (&mut *self.best_times, &mut *self.best_numbers);
+        let (first, earliest_wins) = (self.rows_seen + 1, !left.comparison.forward);
+        for ((&gap, &time), number) in gaps.iter().zip(&*batch.times).zip(first..) {
+            if let Some((best_time, best)) = best_times.get_mut(gap as usize).zip(best_numbers.get_mut(gap as usize))
+                && (*best == 0 || (time < *best_time) == earliest_wins)
+            {
+                (*best_time, *best) = (time, number);
+            }
+        }
+        self.rows_seen += gaps.len() as u64;
+
+        let admitted = select(0..gaps.len(), |row| best_numbers.get(gaps[row] as usize) == Some(&(first + row as u64)));
+        for (candidate, &row) in self.candidates.grow(admitted.len())?.iter_mut().zip(&admitted) {
+            *candidate = [gaps[row as usize].into(), first + u64::from(row)];
+        }
+        Ok(admitted)
+    }
+
+    pub fn needs_weeding(&self) -> bool {
+        self.candidates.len() >= self.weed_at
+    }
+
+    /// Which of the `count` candidates from `first` are still the best of their gap, counted from `first`.
+    pub fn survivors(&self, first: usize, count: usize) -> Vec<u32> {
+        let (candidates, best_numbers) = (&self.candidates[first..], &*self.best_numbers);
+        select(0..count, |index| best_numbers[candidates[index][0] as usize] == candidates[index][1])
+    }
+
+    /// Forgets the candidates that are not survivors.
+    pub fn weed(&mut self, pool: &SharedPool) -> Result<()> {
+        let best_numbers = &*self.best_numbers;
+        let survivors = self.candidates.iter().filter(|&&[gap, number]| best_numbers[gap as usize] == number);
+        let mut kept = Buffer::zeroed(pool, survivors.clone().count())?;
+        kept.iter_mut().zip(survivors).for_each(|(kept, survivor)| *kept = *survivor);
+        self.weed_at = (4 * kept.len()).max(FEWEST_TO_WEED);
+        self.candidates = kept;
+        Ok(())
+    }
+}

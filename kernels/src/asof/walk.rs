@@ -1,0 +1,66 @@
+//! The search for the nearest right row that passes an extra predicate, which only the host can evaluate.
+//!
+//! The walk proposes candidates, nearest first; the host says which are within its *bounds* (conditions that, once
+//! they fail, fail for every row further away) and which of those pass the rest; and so on until no left row is open.
+
+use std::ops::Range;
+
+use super::{Batch, Index, NO_ROW, OUT_OF_BOUNDS, Prober, Time};
+
+struct Open {
+    left: u32,
+    /// The places not yet proposed.
+    rest: Range<u32>,
+    proposed: u32,
+}
+
+#[derive(Default)]
+pub struct Walk {
+    open: Vec<Open>,
+    /// The most candidates that one left row gets in the next round. It doubles, so at most half are wasted.
+    stride: usize,
+}
+
+impl Walk {
+    /// Sets all of `found` to [`NO_ROW`].
+    pub fn start<T: Time>(&mut self, prober: &mut Prober, index: &Index<T>, batch: &Batch<T>, found: &mut [u32]) {
+        let boundaries = prober.search(index, batch);
+        let rows = boundaries.eligible(index).zip(0..).filter(|(rest, _)| !rest.is_empty());
+        self.open.clear();
+        self.open.extend(rows.map(|(rest, left)| Open { left, rest, proposed: 0 }));
+        self.stride = 1;
+        found.fill(NO_ROW);
+    }
+
+    /// Fills in pairs of a left and a right row, and returns how many: zero when the walk is over. There is room for
+    /// as many pairs as the batch has rows.
+    pub fn propose<T: Time>(&mut self, index: &Index<T>, left: &mut [u32], right: &mut [u32]) -> usize {
+        let stride = self.stride.min(left.len() / self.open.len().max(1));
+        let (rows, forward, mut count) = (&*index.rows, index.comparison.forward, 0);
+        for open in &mut self.open {
+            open.proposed = open.rest.len().min(stride) as u32;
+            for _ in 0..open.proposed {
+                let place = if forward { open.rest.next() } else { open.rest.next_back() };
+                (left[count], right[count]) =
+                    (open.left, rows[place.expect("no more are taken than are left") as usize]);
+                count += 1;
+            }
+        }
+        self.stride = 2 * stride;
+        count
+    }
+
+    /// `within` and `passed` are numbers of the pairs last proposed, whose right rows were `right`.
+    pub fn settle(&mut self, right: &[u32], within: &[u32], passed: &[u32], found: &mut [u32]) {
+        let mut verdicts = vec![OUT_OF_BOUNDS; right.len()];
+        within.iter().for_each(|&pair| verdicts[pair as usize] = NO_ROW);
+        passed.iter().for_each(|&pair| verdicts[pair as usize] = right[pair as usize]);
+        let mut verdicts = &verdicts[..];
+        self.open.retain(|open| {
+            let ours = verdicts.split_off(..open.proposed as usize).expect("a verdict for every pair");
+            let verdict = ours.iter().copied().find(|&verdict| verdict != NO_ROW);
+            found[open.left as usize] = verdict.unwrap_or(NO_ROW);
+            verdict.is_none() && !open.rest.is_empty()
+        });
+    }
+}
