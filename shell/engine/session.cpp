@@ -6,6 +6,7 @@
 #include "duckdb/common/vector_operations/vector_operations.hpp"
 #include "duckdb/main/client_context.hpp"
 #include "engine/shell_extension.hpp"
+#include "engine/shorthand.hpp"
 #include "merganser-shell/src/engine.rs.h"
 
 namespace merganser::shell {
@@ -155,6 +156,7 @@ std::unique_ptr<Rows> Statements::execute(bool stream) {
 
 Session::Session(const string &path, DBConfig &config) : database(path, &config), connection(database) {
 	database.LoadStaticExtension<ShellExtension>();
+	EnableShorthand(connection);
 	interruptible = connection.context.get();
 }
 

@@ -39,6 +39,7 @@ SCRIPTS = {
     "show settings": ".mode\n.maxrows",
     "getenv": "SELECT getenv('TZ'), getenv('NOT_SET');\nSET enable_external_access = false;\nSELECT getenv('TZ');",
     "transaction": "BEGIN; CREATE TABLE t(a INT);\nSELECT error('x');\nFROM t;\nROLLBACK;\nSHOW TABLES;",
+    "shorthand": "CREATE TABLE t AS SELECT 1;\nt;\nmain.t;\nmemory.t;\nmemory.main.t;\n1 + 1 AS a, b: 2;\nt, 1;",
     "wrong usage": ".headers\nSELECT 1;",
     "not utf-8": b"SELECT '\xe9';\nSELECT 2;",
 }
@@ -97,6 +98,7 @@ def test_command_line(same, arguments):
 @pytest.mark.parametrize(
     "sql",
     [
+        "SELEC 1",
         "SELECT 1 a b",
         "SELECT 1; SELECT ,",
         "FROM nowhere",
