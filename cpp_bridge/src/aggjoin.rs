@@ -28,6 +28,7 @@ mod ffi {
         /// Zero if unknown.
         distinct: f64,
         dense: bool,
+        magnitude: f64,
         /// Unknown if `low` is the greater.
         low: i64,
         high: i64,

@@ -42,6 +42,7 @@ impl From<&ffi::QueryLeaf> for Leaf {
             nullable: input.nullable,
             distinct: (input.distinct > 0.0).then_some(input.distinct),
             dense: input.dense,
+            magnitude: input.magnitude,
             range: (input.low <= input.high).then_some((input.low, input.high)),
         };
         Self {

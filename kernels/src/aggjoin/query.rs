@@ -38,6 +38,8 @@ pub struct Input {
     pub distinct: Option<f64>,
     /// Whether the values are thought to fill their range.
     pub dense: bool,
+    /// No value is further from zero. A promise; infinite if nothing is known.
+    pub magnitude: f64,
     /// The least and greatest value that statistics suggest, for integers of one word.
     pub range: Option<(i64, i64)>,
 }

@@ -16,6 +16,8 @@ pub enum Op {
     /// Wraps at 128 bits. That is exact as long as the true result fits, which it does when each row's value fits 64
     /// bits and the count fits 63.
     IntegerSum,
+    /// The same in one word, where the sum is certain to fit: a smaller row is fewer cache misses.
+    SmallSum,
     FloatSum,
     /// The greatest word. MIN and MAX map their values to words that sort the right way.
     Greatest,
@@ -38,7 +40,7 @@ pub struct Best {
 impl Op {
     pub fn words(self) -> usize {
         match self {
-            Self::Count | Self::FloatSum | Self::Greatest | Self::Or | Self::Xor => 1,
+            Self::Count | Self::SmallSum | Self::FloatSum | Self::Greatest | Self::Or | Self::Xor => 1,
             Self::IntegerSum => 2,
             Self::Moments => 3,
             Self::Best(best) => 1 + best.order.words() + best.payload.map_or(0, |kind| kind.words() + 1),
@@ -82,6 +84,7 @@ pub fn combine(op: Op, target: Target, columns: &[Words]) -> Result<()> {
     };
     match (op, columns) {
         (Op::Count, [counts]) => fold_word(target, counts, u64::saturating_add),
+        (Op::SmallSum, [sums, ..]) => fold_word(target, sums, u64::wrapping_add),
         (Op::FloatSum, [sums]) => fold_word(target, sums, |a, b| (float(a) + float(b)).to_bits()),
         (Op::Greatest, [words]) => fold_word(target, words, u64::max),
         (Op::Or, [words]) => fold_word(target, words, |a, b| a | b),

@@ -77,15 +77,20 @@ impl Grid {
 
     /// The slots of keys that are known to lie within the bounds.
     pub(super) fn place(&self, keys: &Keys) -> Vec<u32> {
-        let mut axes = self.axes().zip(&keys.words).filter(|((_, extent), _)| *extent > 1);
-        let Some(((low, _), words)) = axes.next() else { return vec![0; keys.rows] };
-        let mut slots: Vec<u32> = words.iter().map(|word| word.wrapping_sub(low) as u32).collect();
-        for ((low, extent), words) in axes {
-            for (slot, word) in slots.iter_mut().zip(words.iter()) {
-                *slot = *slot * extent + word.wrapping_sub(low) as u32;
-            }
-        }
+        let mut slots = vec![0; keys.rows];
+        self.descend(0, keys.words.iter().map(|words| &**words), &mut slots);
         slots
+    }
+
+    /// Refines offsets in the axes before `first` by one more axis for each column of words, all within the bounds.
+    #[inline]
+    pub fn descend<'a>(&self, first: usize, columns: impl Iterator<Item = &'a [u64]>, offsets: &mut [u32]) {
+        for ((low, extent), words) in self.axes().skip(first).zip(columns).filter(|((_, extent), _)| *extent > 1) {
+            offsets
+                .iter_mut()
+                .zip(words)
+                .for_each(|(offset, word)| *offset = *offset * extent + word.wrapping_sub(low) as u32);
+        }
     }
 
     /// The slots of any keys, with [`slots`](Self::slots) for those outside the bounds.

@@ -41,7 +41,7 @@ impl Buckets {
     pub fn prefetch(self, rows: &[u64], hash: u64) {
         let row = rows.as_ptr().wrapping_add(self.home(hash) * self.stride);
         prefetch(row);
-        prefetch(row.wrapping_add(self.stride));
+        prefetch(row.wrapping_add(self.stride - 1));
     }
 
     /// Once a key's row has been prefetched, asks for what comparing it will read: the bytes of a long text.
@@ -54,6 +54,7 @@ impl Buckets {
     }
 
     /// Finds or adds each key, and adds its weight to the row's first word. Returns the slots and how many are new.
+    #[inline(never)]
     pub fn upsert(
         self,
         rows: &mut [u64],

@@ -100,7 +100,7 @@ impl KeyTable {
         self.keys
     }
 
-    /// The bounds of the keys, unless they hold a text.
+    /// Bounds that hold all the keys, unless they hold a text.
     pub fn bounds(&self) -> Option<&Bounds> {
         self.seen.as_ref()
     }
@@ -179,18 +179,7 @@ impl KeyTable {
         let (slots, added) = match &self.form {
             Form::Direct(grid) => {
                 let slots = grid.place(keys);
-                let (stride, mut added) = (self.state_words, 0);
-                let ahead = slots.get(LOOKAHEAD..).filter(|_| size_of_val(rows) > CACHED_BYTES).unwrap_or_default();
-                for (index, &slot) in slots.iter().enumerate() {
-                    if let Some(&ahead) = ahead.get(index) {
-                        let row = rows.as_ptr().wrapping_add(ahead as usize * stride);
-                        prefetch(row);
-                        prefetch(row.wrapping_add(stride - 1));
-                    }
-                    let total = &mut rows[slot as usize * stride];
-                    added += usize::from(*total == 0);
-                    *total = total.saturating_add(weight(index));
-                }
+                let added = add_weights(rows, self.state_words, &slots, weight);
                 (slots, added)
             }
             &Form::Hashed(buckets) => {
@@ -200,6 +189,18 @@ impl KeyTable {
         };
         self.keys += added;
         Ok(slots)
+    }
+
+    /// Whether the table is direct and has slots for all keys within `bounds`. If so the caller may add to their rows
+    /// itself, and then says with [`count_added`](Self::count_added) how many were not in use.
+    pub fn admit(&mut self, bounds: &Bounds) -> bool {
+        let fits = self.grid().is_some_and(|grid| grid.bounds().contains(bounds));
+        self.seen.iter_mut().filter(|_| fits).for_each(|seen| seen.unite(bounds));
+        fits
+    }
+
+    pub fn count_added(&mut self, keys: usize) {
+        self.keys += keys;
     }
 
     /// Makes room for `more` keys that will arrive in hash order, which would pile up in a table that grows later.
@@ -277,6 +278,14 @@ impl KeyTable {
     /// Puts the rows in hash order, if they are not.
     pub fn make_hashed(&mut self) -> Result<()> {
         if self.grid().is_some() { self.reform(self.buckets_for(self.keys * 4 / 3 + 1)) } else { Ok(()) }
+    }
+
+    /// Puts the rows in a grid, if they are not. The keys have no text, and bounds that are not too wide.
+    pub fn make_direct(&mut self) -> Result<()> {
+        match (&self.form, &self.seen) {
+            (Form::Hashed(_), Some(seen)) if self.keys > 0 => self.reform(Form::Direct(Grid::new(seen.clone()))),
+            _ => Ok(()),
+        }
     }
 
     fn size_of(&self, form: &Form) -> (usize, usize) {
@@ -368,6 +377,28 @@ impl KeyTable {
         (self.rows, self.form) = (buffer, form);
         Ok(())
     }
+}
+
+/// Returns how many of the rows were not in use.
+#[inline(never)]
+fn add_weights(rows: &mut [u64], stride: usize, slots: &[u32], weight: impl Fn(usize) -> u64) -> usize {
+    let (base, cached, mut added) = (rows.as_ptr(), size_of_val(rows) <= CACHED_BYTES, 0);
+    let mut add = |index: usize, slot: u32| {
+        let total = &mut rows[slot as usize * stride];
+        added += usize::from(*total == 0);
+        *total = total.saturating_add(weight(index));
+    };
+    let ahead = slots.get(LOOKAHEAD..).filter(|_| !cached).unwrap_or_default();
+    for (index, (&slot, &ahead)) in slots.iter().zip(ahead).enumerate() {
+        let row = base.wrapping_add(ahead as usize * stride);
+        prefetch(row);
+        if !stride.is_power_of_two() {
+            prefetch(row.wrapping_add(stride - 1));
+        }
+        add(index, slot);
+    }
+    slots.iter().enumerate().skip(ahead.len()).for_each(|(index, &slot)| add(index, slot));
+    added
 }
 
 /// A division of the keys among tables, so that each can be built by one thread, or loaded alone.

@@ -30,6 +30,8 @@ const KEYS_IN_CACHE: f64 = 500_000.0;
 /// Estimates take keys to be uniform, and so fall short of a many-to-many join's size by any factor, while the fused
 /// cost is bound by the inputs. So there the native plan must promise to be this many times cheaper.
 const MANY_TO_MANY_MARGIN: f64 = 3.0;
+/// Two distinct counts that are within this factor may well be the same.
+const SKETCH_ERROR: f64 = 2.5;
 /// Distinct counts are sketches: a column is taken to repeat only with more rows a value than this.
 const REPEATS: f64 = 1.5;
 
@@ -104,7 +106,7 @@ fn survival(query: &Query, edge: &Edge, child: &Shape) -> f64 {
     let known = left.iter().all(|&at| query.input(at).distinct.is_some());
     let domain = distinct_keys(query, &right).max(if known { distinct_keys(query, &left) } else { 1.0 });
     match edge.kind {
-        JoinKind::Inner | JoinKind::Semi => (child.keys / domain).min(1.0),
+        JoinKind::Inner | JoinKind::Semi => (SKETCH_ERROR * child.keys / domain).min(1.0),
         JoinKind::Left | JoinKind::Anti => 1.0,
     }
 }

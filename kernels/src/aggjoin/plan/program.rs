@@ -14,6 +14,9 @@ use crate::aggjoin::state::Op;
 use crate::column::Kind;
 use crate::keys::{Bounds, KeyColumn};
 
+/// Values up to this have a sum of 64 bits in any leaf of fewer than 2^43 rows, which would take days to scan.
+const SMALL_MAGNITUDE: f64 = (1 << 20) as f64;
+
 #[derive(Default)]
 pub struct Node {
     pub inputs: Vec<Input>,
@@ -51,6 +54,7 @@ pub struct Probe {
 }
 
 /// Accumulates one term: the product of the values, as often as the product of the counts.
+#[derive(Clone)]
 pub struct Step {
     pub op: Op,
     /// Where the state lies in the table's rows.
@@ -66,8 +70,11 @@ pub enum Operand {
         kind: Kind,
         part: Part,
     },
-    /// A child's state, from this column on.
-    State(usize),
+    /// A child's state.
+    State {
+        column: usize,
+        words: usize,
+    },
 }
 
 impl Node {
@@ -118,7 +125,7 @@ impl Node {
             uses.extend(step.counts.iter().map(|&column| (column..column + 1, end)));
             uses.extend(step.values.iter().map(|value| match *value {
                 Operand::Input { column, kind, .. } => (column..column + kind.words() + 1, end),
-                Operand::State(column) => (column..column + step.op.words(), end),
+                Operand::State { column, words } => (column..column + words, end),
             }));
         }
         for (columns, stage) in uses {
@@ -179,7 +186,7 @@ pub fn compile(query: &Query, tree: &Tree, tables: &[(f64, f64)]) -> (Vec<Node>,
         let below = |other| other == leaf || tree.edges[leaf].iter().any(|edge| compiler.below[edge.child][other]);
         compiler.below[leaf] = (0..leaves).map(below).collect();
         for term in &root_terms {
-            let part = term.restricted(|other| compiler.below[leaf][other]);
+            let part = compiler.part_below(leaf, term);
             compiler.states[leaf].register(part);
         }
         let (expected_rows, expected_keys) = (tables[leaf].0 as usize, tables[leaf].1 as usize);
@@ -198,6 +205,17 @@ pub fn compile(query: &Query, tree: &Tree, tables: &[(f64, f64)]) -> (Vec<Node>,
 }
 
 impl Compiler<'_> {
+    /// What the leaf's table keeps of a term.
+    fn part_below(&self, leaf: usize, term: &Term) -> Term {
+        let part = term.restricted(|other| self.below[leaf][other]);
+        let magnitude: f64 = part.values.iter().map(|&(at, _)| self.query.input(at).magnitude).product();
+        let small = part.op == Op::IntegerSum
+            && self.tree.edges[leaf].is_empty()
+            && magnitude <= SMALL_MAGNITUDE
+            && part.values.iter().all(|&(_, part)| part == Part::Whole);
+        if small { Term { op: Op::SmallSum, ..part } } else { part }
+    }
+
     /// NULL is a key only if both sides can have it.
     fn key_column(&self, key: &Equality) -> KeyColumn {
         let (left, right) = (self.query.input(key.left), self.query.input(key.right));
@@ -273,10 +291,10 @@ impl Compiler<'_> {
             })
             .collect();
         for probe in node.probes.iter().filter(|probe| matches!(probe.kind, JoinKind::Inner | JoinKind::Left)) {
-            let part = term.restricted(|other| self.below[probe.child][other]);
+            let part = self.part_below(probe.child, term);
             let column = probe.states.start + self.states[probe.child].offsets[&part];
             if !part.values.is_empty() {
-                values.push(Operand::State(column));
+                values.push(Operand::State { column, words: part.op.words() });
             } else if !(term.op.ignores_weight() && part == Term::WEIGHT) {
                 counts.push(column);
             }

@@ -10,14 +10,27 @@ use crate::column::{Kind, SIGN_BIT, Words, canonical_float, ordered_float};
 use crate::error::Result;
 use crate::keys::{KeyTable, Keys};
 
-pub fn table_keys<'a>(leaf: Leaf, batch: &'a Batch) -> Keys<'a> {
+/// The words of the table's key, as far as the first `probes` probes have brought them.
+pub fn table_key_words<'a>(leaf: Leaf, batch: &'a Batch, probes: usize) -> Vec<Words<'a>> {
     let node = leaf.node;
     let mut words = Vec::with_capacity(leaf.table_format.words());
     for (&input, &key) in node.edge_inputs.iter().chain(&node.group_inputs).zip(&node.key_columns) {
         batch.key_words(node, input, key, &mut words);
     }
-    words.extend(node.probes.iter().flat_map(|probe| probe.carried.clone()).map(|column| batch.words(column)));
-    leaf.table_format.complete(batch.rows, words)
+    words
+        .extend(node.probes[..probes].iter().flat_map(|probe| probe.carried.clone()).map(|column| batch.words(column)));
+    words
+}
+
+pub fn table_keys<'a>(leaf: Leaf, batch: &'a Batch) -> Keys<'a> {
+    leaf.table_format.complete(batch.rows, table_key_words(leaf, batch, leaf.node.probes.len()))
+}
+
+/// Gives an integer of one signed word its high word.
+pub fn widen(integers: &mut Vec<Words>) {
+    if let [low] = &integers[..] {
+        integers.push(map(low, |low| (low as i64 >> 63) as u64));
+    }
 }
 
 /// Adds rows to the table, unless it would outgrow `limit` bytes. `states` gives their contributions to a step.
@@ -58,7 +71,7 @@ pub fn contribution<'a>(batch: &'a Batch, step: &Step) -> Vec<Words<'a>> {
     let mut values = step.values.iter().map(|&operand| value(batch, step.op, operand));
     let first = values.next().expect("only a count has no value");
     let product = match step.op {
-        Op::IntegerSum => values.fold(first, |a, b| multiply_integers(&a, &b)),
+        Op::IntegerSum | Op::SmallSum => values.fold(first, |a, b| multiply_integers(&a, &b)),
         Op::FloatSum => values.fold(first, |a, b| vec![zip(&a[0], &b[0], |a, b| (float(a) * float(b)).to_bits())]),
         _ => first.into_iter().chain(values.flatten()).collect(),
     };
@@ -95,7 +108,9 @@ fn rank(kind: Kind, words: Words) -> Words {
 /// The state of one row with this value. For [`Op::Best`], the order and the payload each give a part of it.
 fn value<'a>(batch: &'a Batch, op: Op, operand: Operand) -> Vec<Words<'a>> {
     let (column, kind, part) = match operand {
-        Operand::State(first) => return (first..first + op.words()).map(|column| batch.words(column)).collect(),
+        Operand::State { column, words } => {
+            return (column..column + words).map(|column| batch.words(column)).collect();
+        }
         Operand::Input { column, kind, part } => (column, kind, part),
     };
     let word = |word| batch.words(column + word);
@@ -164,6 +179,7 @@ fn repeat<'a>(op: Op, mut states: Vec<Words<'a>>, counts: &[u64]) -> Vec<Words<'
     };
     match op {
         Op::IntegerSum => return scale_integers(&states, counts.iter().map(|&count| count.into())),
+        Op::SmallSum => states[0] = zip(&states[0], counts, u64::wrapping_mul),
         Op::FloatSum => states[0] = scale(&states[0]),
         Op::Moments => (states[0], states[2]) = (scale(&states[0]), scale(&states[2])),
         Op::Xor => states[0] = zip(&states[0], counts, |word, count| word & (count & 1).wrapping_neg()),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::accumulate::contribution;
+use super::accumulate::{contribution, widen};
 use super::batch::Batch;
 use super::probe::{Child, probe};
 use super::sink::Lookup;
@@ -11,7 +11,7 @@ use super::summary::Summary;
 use super::{BATCH_ROWS, Context};
 use crate::aggjoin::plan::{Form, Output};
 use crate::aggjoin::query::Spread;
-use crate::aggjoin::state::wide;
+use crate::aggjoin::state::{Op, wide};
 use crate::column::{Kind, SIGN_BIT, Words, select};
 use crate::error::{Error, Result};
 
@@ -100,8 +100,14 @@ impl Emitter {
             batch.columns[column] = Some(words.into());
         }
         let mut joined = None;
-        self.probe_from(1, batch, &mut |batch| {
-            let states = node.steps.iter().flat_map(|step| contribution(&batch, step));
+        self.probe_from(1, batch, &mut |batch: Batch| {
+            let states = node.steps.iter().flat_map(|step| {
+                let mut state = contribution(&batch, step);
+                if step.op == Op::IntegerSum {
+                    widen(&mut state);
+                }
+                state
+            });
             joined = Some(Groups {
                 rows: batch.rows,
                 keys: key_columns.clone().map(|column| batch.words(column).into_owned()).collect(),
@@ -117,7 +123,7 @@ impl Emitter {
         let Some(lookup) = self.others.get(stage - 1) else { return done(batch) };
         let summary = lookup.summary.as_ref().expect("the shard is loaded");
         let child = Child { summary, format: hub.table_format, null_entry: lookup.null_entry.as_deref() };
-        probe(hub.node, stage, child, batch, &mut |batch| self.probe_from(stage + 1, batch, done))
+        probe(hub.node, stage, child, batch, &mut |batch: Batch| self.probe_from(stage + 1, batch, done))
     }
 }
 

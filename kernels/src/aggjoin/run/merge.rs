@@ -7,7 +7,7 @@ use super::accumulate::add_rows;
 use super::spill::{PARTITION_BITS, Spill, partition_of, partitions_of};
 use crate::column::{Words, gather, select};
 use crate::error::Result;
-use crate::keys::{Bounds, KeyTable, Keys, Shards};
+use crate::keys::{Bounds, Grid, KeyTable, Keys, Shards};
 use crate::memory::Buffer;
 
 /// Up to this many entries, one thread merges them in about a millisecond.
@@ -110,6 +110,7 @@ impl Partial {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Preparation {
     None,
+    Direct,
     Hash,
     Flush,
 }
@@ -161,7 +162,12 @@ impl Strategy {
                 Some(bounds) => {
                     let extent = bounds.0[0].1.abs_diff(bounds.0[0].0) + 1;
                     let bits = extent.next_power_of_two().ilog2().saturating_sub(bits);
-                    strategy(Shards::Ranges { bounds, bits }, Preparation::None, true)
+                    let all_direct = tables().all(|table| table.grid().is_some());
+                    strategy(
+                        Shards::Ranges { bounds, bits },
+                        if all_direct { Preparation::None } else { Preparation::Direct },
+                        true,
+                    )
                 }
                 None => strategy(Shards::Hashed { bits }, Preparation::Hash, true),
             };
@@ -171,12 +177,12 @@ impl Strategy {
         strategy(Shards::Hashed { bits }, Preparation::Flush, !transient && fits(hashed_bytes))
     }
 
-    /// The bounds of all the tables, if they are direct and one grid for all would not be much emptier.
+    /// The bounds of all the tables, if one grid for all would not be much larger than those that they have.
     fn common_bounds(tables: Vec<&KeyTable>) -> Option<Bounds> {
         let mut bounds = tables.first()?.bounds()?.clone();
         let mut slots = 0;
         for table in tables {
-            slots += table.grid()?.slots();
+            slots += table.grid().map_or(0, Grid::slots);
             bounds.unite(table.bounds()?);
         }
         (!bounds.0.is_empty() && bounds.volume() <= (2 * slots).min(1 << 31)).then_some(bounds)
@@ -185,6 +191,7 @@ impl Strategy {
     pub fn prepare(&self, leaf: Leaf, partial: &mut Partial) -> Result<()> {
         match self.preparation {
             Preparation::None => Ok(()),
+            Preparation::Direct => partial.table.make_direct(),
             Preparation::Hash => partial.table.make_hashed(),
             Preparation::Flush => partial.flush(leaf),
         }

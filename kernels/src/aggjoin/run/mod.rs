@@ -11,6 +11,7 @@ mod budget;
 mod emit;
 mod execution;
 mod merge;
+mod outer_product;
 mod probe;
 mod sink;
 mod spill;

@@ -12,6 +12,9 @@ use crate::keys::KeyFormat;
 /// Runs at least this long are copied as slices; shorter ones are gathered row by row.
 const LONG_RUN: usize = 16;
 
+/// Below this average, starting a loop for each run costs more than expanding them all.
+const SHORTEST_DIRECT_RUN: usize = 6;
+
 pub struct Child<'a> {
     pub summary: &'a Summary,
     pub format: &'a KeyFormat,
@@ -21,21 +24,31 @@ pub struct Child<'a> {
 
 /// One row of the batch with consecutive entries of one list.
 #[derive(Clone, Copy)]
-struct Run {
-    row: u32,
-    shard: u32,
-    start: usize,
-    length: usize,
+pub struct Run {
+    pub row: u32,
+    pub shard: u32,
+    pub start: usize,
+    pub length: usize,
+}
+
+/// What follows a probe.
+pub trait Next {
+    fn take(&mut self, batch: Batch) -> Result<()>;
+
+    /// May take rows along with their lists, which are then not expanded.
+    fn take_runs(&mut self, _batch: &Batch, _lists: &[&Entries], _runs: &[Run]) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+impl<F: FnMut(Batch) -> Result<()>> Next for F {
+    fn take(&mut self, batch: Batch) -> Result<()> {
+        self(batch)
+    }
 }
 
 /// Takes the batch through probe `stage` of the node, and gives what is left of it to `next`, perhaps in pieces.
-pub fn probe(
-    node: &Node,
-    stage: usize,
-    child: Child,
-    mut batch: Batch,
-    next: &mut dyn FnMut(Batch) -> Result<()>,
-) -> Result<()> {
+pub fn probe(node: &Node, stage: usize, child: Child, mut batch: Batch, next: &mut dyn Next) -> Result<()> {
     let probe = &node.probes[stage];
     let mut hits = child.summary.find(&batch.keys(node, &probe.keys, child.format));
     let mut weights = child.summary.index_words(&hits, LIST_LENGTH);
@@ -59,7 +72,7 @@ pub fn probe(
         }
     }
     if filters_only {
-        return next(batch);
+        return next.take(batch);
     }
     if !probe.carried.is_empty() {
         return expand(probe, &child, batch, &hits, &weights, next);
@@ -78,7 +91,7 @@ pub fn probe(
         weights.iter_mut().for_each(|weight| *weight = (*weight).max(1));
     }
     batch.columns[probe.states.start] = unless_ones(weights);
-    next(batch)
+    next.take(batch)
 }
 
 /// Pairs each row with every entry of its list. A length of zero is a LEFT join's miss.
@@ -88,7 +101,7 @@ fn expand(
     mut batch: Batch,
     hits: &Hits,
     lengths: &[u64],
-    next: &mut dyn FnMut(Batch) -> Result<()>,
+    next: &mut dyn Next,
 ) -> Result<()> {
     let lists: Vec<&Entries> = child.summary.lists.iter().chain(child.null_entry).collect();
     let starts = child.summary.index_words(hits, LIST_START);
@@ -97,6 +110,7 @@ fn expand(
         let (shard, start, length) = if length == 0 { (lists.len() as u32 - 1, 0, 1) } else { (shard, start, length) };
         Run { row: row as u32, shard, start: start as usize, length: length as usize }
     });
+    let runs: Vec<Run> = runs.collect();
     let unit_weights = lists.iter().all(|entries| entries.unit_weights);
     let attach = |batch: &mut Batch, read: &dyn Fn(&[&[u64]]) -> Vec<u64>| {
         for (word, column) in (probe.states.start..probe.carried.end).enumerate().skip(unit_weights.into()) {
@@ -109,11 +123,15 @@ fn expand(
 
     // Along a foreign key no row repeats, and the batch stays as it is.
     if lengths.iter().fold(0, |bits, length| bits | length) <= 1 {
-        let pairs: Vec<Run> = runs.collect();
-        attach(&mut batch, &|shards| gather_entries(&pairs, shards));
-        return next(batch);
+        attach(&mut batch, &|shards| gather_entries(&runs, shards));
+        return next.take(batch);
     }
-    for_each_piece(runs, |runs, rows| {
+    if lengths.iter().sum::<u64>() as usize >= SHORTEST_DIRECT_RUN * runs.len()
+        && next.take_runs(&batch, &lists, &runs)?
+    {
+        return Ok(());
+    }
+    for_each_piece(runs.into_iter(), |runs, rows| {
         if rows >= LONG_RUN * runs.len() {
             let concatenate = |append: &dyn Fn(&mut Vec<u64>, &Run)| {
                 let mut words = Vec::with_capacity(rows);
@@ -128,7 +146,7 @@ fn expand(
                     words.extend_from_slice(&shards[run.shard as usize][run.start..][..run.length])
                 })
             });
-            return next(piece);
+            return next.take(piece);
         }
         let mut pairs = Vec::with_capacity(rows);
         runs.iter().for_each(|run| {
@@ -136,7 +154,7 @@ fn expand(
         });
         let mut piece = batch.map(rows, |own| pairs.iter().map(|pair| own[pair.row as usize]).collect());
         attach(&mut piece, &|shards| gather_entries(&pairs, shards));
-        next(piece)
+        next.take(piece)
     })
 }
 

@@ -9,7 +9,8 @@ use std::sync::Arc;
 use super::accumulate::{add_rows, contribution, table_keys};
 use super::batch::{Batch, nonzero};
 use super::merge::Partial;
-use super::probe::{Child, probe};
+use super::outer_product::accumulate_runs;
+use super::probe::{Child, Next, Run, probe};
 use super::spill::{Spill, SpillWriter};
 use super::summary::{Entries, Summary};
 use super::{Context, Leaf};
@@ -93,13 +94,32 @@ fn live_columns(node: &Node, stage: usize) -> Vec<usize> {
         .collect()
 }
 
+/// The probes from `stage` on, and then the table.
+struct Rest<'a> {
+    output: &'a mut Output,
+    leaf: Leaf<'a>,
+    lookups: &'a [Lookup],
+    stage: usize,
+}
+
+impl Next for Rest<'_> {
+    fn take(&mut self, batch: Batch) -> Result<()> {
+        self.output.run(self.leaf, self.lookups, self.stage, batch)
+    }
+
+    fn take_runs(&mut self, batch: &Batch, lists: &[&Entries], runs: &[Run]) -> Result<bool> {
+        Ok(self.stage == self.lookups.len()
+            && accumulate_runs(self.leaf, &mut self.output.partial.table, batch, lists, runs)?)
+    }
+}
+
 impl Output {
     fn run(&mut self, leaf: Leaf, lookups: &[Lookup], stage: usize, batch: Batch) -> Result<()> {
         let Some(lookup) = lookups.get(stage) else { return self.accumulate(leaf, &batch) };
         let Some(summary) = &lookup.summary else { return self.defer(leaf, stage, &batch) };
         let format = &leaf.context.edge_formats[leaf.node.probes[stage].child];
         let child = Child { summary, format, null_entry: lookup.null_entry.as_deref() };
-        probe(leaf.node, stage, child, batch, &mut |batch| self.run(leaf, lookups, stage + 1, batch))
+        probe(leaf.node, stage, child, batch, &mut Rest { output: self, leaf, lookups, stage: stage + 1 })
     }
 
     fn accumulate(&mut self, leaf: Leaf, batch: &Batch) -> Result<()> {

@@ -21,6 +21,7 @@ pub struct Entries {
     pub columns: Vec<Buffer<u64>>,
     /// Every weight is one.
     pub unit_weights: bool,
+    pub carried_bounds: Bounds,
     arena: Arena,
 }
 
@@ -59,7 +60,15 @@ impl Entries {
                 positions.iter().zip(&*words).for_each(|(&position, &word)| column[position] = word);
             }
         }
-        Ok(Self { unit_weights: columns[0].iter().all(|&weight| weight == 1), columns, arena: table.into_arena() })
+        let mut carried_bounds = Bounds::empty(carried.len());
+        let words = columns[node.state_words..].iter().map(|column| Words::Borrowed(column)).collect();
+        carried_bounds.include(&Keys { rows: table.key_count(), words });
+        Ok(Self {
+            carried_bounds,
+            unit_weights: columns[0].iter().all(|&weight| weight == 1),
+            columns,
+            arena: table.into_arena(),
+        })
     }
 
     fn bytes(&self) -> usize {
