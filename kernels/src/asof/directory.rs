@@ -17,7 +17,7 @@ pub(super) const SLOT_WORD: usize = 1;
 pub(super) const STATE_WORDS: usize = 2;
 
 /// A shard of about this many keys is built within the second-level cache.
-const SHARD_KEYS: usize = 1 << 15;
+const SHARD_KEYS: usize = if cfg!(test) { 1 << 6 } else { 1 << 15 };
 const MOST_SHARD_BITS: u32 = 8;
 
 pub(super) struct Directory {

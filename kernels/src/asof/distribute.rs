@@ -9,9 +9,9 @@ use crate::keys::prefetch;
 use crate::memory::{Buffer, SharedPool};
 
 /// Fewer pairs than this are not worth a thread.
-const PAIRS_PER_THREAD: usize = 1 << 15;
+const PAIRS_PER_THREAD: usize = if cfg!(test) { 1 << 7 } else { 1 << 15 };
 /// With more slots than this, the places being written do not all stay in cache.
-const CACHED_SLOTS: usize = 1 << 12;
+const CACHED_SLOTS: usize = if cfg!(test) { 1 << 6 } else { 1 << 12 };
 const LOOKAHEAD: usize = 16;
 
 #[derive(Clone, Copy)]

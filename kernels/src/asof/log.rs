@@ -171,3 +171,41 @@ impl<T: Time> Log<T> {
         (segment.order, times)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::asof::model::{Chunk, for_cases};
+    use crate::column::gather;
+    use crate::memory::PlainPool;
+
+    #[test]
+    fn it_replays_what_was_appended() {
+        for_cases(100, |mut case| {
+            let mut log = Log::<u64>::new(&PlainPool::unlimited(), &case.rule).unwrap();
+            let (mut key_rows, mut appended) = (Vec::new(), Vec::new());
+            for (rows, number) in case.batches(case.right.len()).iter().zip(0..) {
+                let chunk = Chunk::new(&case.right, rows);
+                let batch = chunk.batch(&case.rule);
+                key_rows.extend(gather(rows, &log.append(&batch, number / 3).unwrap()));
+                let usable = batch.spread(vec![1; batch.keys.rows], 0);
+                appended.extend(batch.times.iter().zip(usable).map(|(&time, usable)| (number / 3, time, usable == 1)));
+            }
+
+            let mut row = 0;
+            while row < log.rows() {
+                let mut keys = [0; 50];
+                let (order, times) = log.replay(row, &mut keys);
+                for (&time, key) in times.iter().zip(keys) {
+                    let key_row = key_rows.get(key as usize);
+                    assert_eq!((order, time, key_row.is_some()), appended[row]);
+                    assert!(
+                        !case.rule.has_keys() || key_row.is_none_or(|&key| case.right[key].key == case.right[row].key)
+                    );
+                    row += 1;
+                }
+            }
+            assert_eq!(row, appended.len());
+        });
+    }
+}

@@ -39,3 +39,27 @@ impl Marks {
         rows.filter(|&row| !self.is_marked(row)).zip(into).map(|(row, into)| *into = row).count()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::asof::{NO_ROW, OUT_OF_BOUNDS};
+    use crate::memory::PlainPool;
+
+    #[test]
+    fn the_unmarked_rows_are_those_never_found() {
+        for seed in 0..100 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let rows = random.u32(1..500);
+            let mut found: Vec<u32> = (0..random.usize(..600)).map(|_| random.u32(..rows)).collect();
+            found[..].chunks_mut(random.usize(1..300)).for_each(<[u32]>::sort_unstable);
+            found.iter_mut().step_by(7).for_each(|row| *row = [NO_ROW, OUT_OF_BOUNDS][random.usize(..2)]);
+            let marks = Marks::new(&PlainPool::unlimited(), rows as usize).unwrap();
+            found.chunks(50).for_each(|found| marks.mark(found));
+
+            let (range, mut listed) = (random.u32(..rows)..rows, vec![0; rows as usize]);
+            let count = marks.unmarked(range.clone(), &mut listed);
+            assert!(range.filter(|row| !found.contains(row)).eq(listed[..count].iter().copied()), "seed {seed}");
+        }
+    }
+}

@@ -20,6 +20,8 @@ mod distribute;
 mod index;
 mod log;
 mod marks;
+#[cfg(test)]
+mod model;
 mod pages;
 mod partition;
 mod payload;

@@ -174,3 +174,71 @@ impl Router {
         &self.rows[partition.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[partition]]
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::asof::model::{Case, Chunk, for_cases};
+    use crate::memory::PlainPool;
+
+    /// Samples the right side as two threads would, and returns the cuts and each right row's partition.
+    fn cut(case: &mut Case, partitions: usize) -> (Splitters, Vec<u32>) {
+        let batches = case.batches(case.right.len());
+        let chunks = || batches.iter().map(|rows| Chunk::new(&case.right, rows)).zip(0..);
+        let mut samples = [(); 2].map(|()| Sample::new(&PlainPool::unlimited()));
+        for (chunk, order) in chunks() {
+            samples[order as usize % 2].add(&case.rule, &chunk.batch::<u64>(&case.rule), order, 0, 0).unwrap();
+        }
+        let [mut sample, other] = samples;
+        sample.absorb(&other).unwrap();
+        let splitters = sample.split(&case.rule, sample.bytes() / partitions + 1);
+        let place =
+            |(chunk, order): (Chunk, u64)| splitters.place_right(&case.rule, &chunk.batch::<u64>(&case.rule), order, 0);
+        let places = chunks().flat_map(place).collect();
+        (splitters, places)
+    }
+
+    #[test]
+    fn a_left_row_starts_where_its_nearest_row_is_and_moves_on_past_all_others() {
+        for_cases(200, |mut case| {
+            let (splitters, places) = cut(&mut case, 9);
+            for (left, nearest) in case.answers(|_, _| true).into_iter().enumerate() {
+                let Some(nearest) = nearest else { continue };
+                let chunk = Chunk::new(&case.left, &[left]);
+                let batch = chunk.batch::<u64>(&case.rule);
+                let start = splitters.place_left(&case.rule, &batch)[0];
+                assert_eq!(start, places[nearest]);
+
+                let mut end = start;
+                while splitters.moving_on(&case.rule, &batch, end as usize, &[NO_ROW]) == [0] {
+                    end = if case.rule.comparison.forward { end + 1 } else { end - 1 };
+                }
+                let visited = start.min(end)..=start.max(end);
+                let mut rows = case.right.iter().zip(&places);
+                assert!(rows.all(|(&right, place)| visited.contains(place) || !case.eligible(case.left[left], right)));
+            }
+        });
+    }
+
+    #[test]
+    fn no_partition_has_most_rows_whatever_the_keys_and_ties() {
+        for_cases(100, |mut case| {
+            let (splitters, places) = cut(&mut case, 8);
+            let size = |partition| places.iter().filter(|&&place| place == partition).count();
+            assert!(places.len() < 400 || (0..splitters.partitions() as u32).all(|p| size(p) < places.len() * 2 / 3));
+        });
+    }
+
+    #[test]
+    fn the_router_lists_each_partitions_rows_in_order() {
+        for_cases(50, |mut case| {
+            let (splitters, places) = cut(&mut case, 5);
+            let mut router = Router::new(&PlainPool::unlimited(), &splitters);
+            places.chunks(100).for_each(|places| router.push(places).unwrap());
+            router.finish().unwrap();
+            for (list, partition) in (0..splitters.partitions() as u32).chain([NO_ROW]).enumerate() {
+                assert_eq!(router.rows(list), crate::column::select(0..places.len(), |row| places[row] == partition));
+            }
+        });
+    }
+}

@@ -135,3 +135,76 @@ impl Payload {
 fn copy_out<const WIDTH: usize>(values: &PageTable, rows: &[u32], into: &mut [u8]) {
     into.as_chunks_mut::<WIDTH>().0.iter_mut().zip(rows).for_each(|(value, &row)| *value = values.get(row));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::asof::NO_ROW;
+    use crate::asof::model::validity;
+    use crate::memory::PlainPool;
+
+    type Value = Option<Vec<u8>>;
+
+    fn append(writer: &mut PayloadWriter, kind: Kind, values: &[Value]) {
+        let raw = |value: &Value| match value {
+            Some(text) if kind == Kind::Text => bytemuck::bytes_of(&Text::new(text).0).to_vec(),
+            Some(bytes) => bytes.clone(),
+            // As a text, this is long and points nowhere.
+            None => vec![0xEE; kind.bytes()],
+        };
+        let (bytes, mask): (Vec<u8>, _) =
+            (values.iter().flat_map(raw).collect(), validity(values.iter().map(Option::is_some)));
+        // SAFETY: the valid texts point into `values`.
+        writer.append(values.len(), &[unsafe { Column::new(kind, &bytes, Some(&mask)) }]).unwrap();
+    }
+
+    fn gather(payload: &Payload, kind: Kind, rows: &[u32]) -> Vec<Value> {
+        let (mut bytes, mut mask) = (vec![0; rows.len() * kind.bytes()], vec![0; rows.len().div_ceil(64)]);
+        let has_null = payload.gather(0, rows, &mut bytes, &mut mask);
+        let value = |(row, raw): (usize, &[u8])| {
+            (!has_null || mask[row / 64] >> (row % 64) & 1 == 1).then(|| match kind {
+                // SAFETY: a valid text points into the payload.
+                Kind::Text => unsafe { Text(bytemuck::pod_read_unaligned(raw)).bytes().to_vec() },
+                _ => raw.to_vec(),
+            })
+        };
+        bytes.chunks(kind.bytes()).enumerate().map(value).collect()
+    }
+
+    #[test]
+    fn any_row_reads_back() {
+        for seed in 0..40 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let kind = [Kind::Text, Kind::I128, Kind::F64, Kind::I32, Kind::U16, Kind::I8][seed as usize % 6];
+            let (mut writers, mut written) = (Vec::new(), Vec::new());
+            for number in 0..random.usize(1..4) {
+                let (mut writer, mut values) = (PayloadWriter::new(&PlainPool::unlimited(), &[kind]), Vec::new());
+                // The first of the widest kinds go on into a second page.
+                for _ in 0..if seed < 2 && number == 0 { 70 } else { random.usize(..4) } {
+                    let nulls = random.u8(..3) == 0;
+                    let value = |_| {
+                        let mut bytes = vec![0; if kind == Kind::Text { random.usize(..30) } else { kind.bytes() }];
+                        random.fill(&mut bytes);
+                        (!nulls || random.bool()).then_some(bytes)
+                    };
+                    let batch: Vec<Value> = (0..2000).map(value).collect();
+                    append(&mut writer, kind, &batch);
+                    values.extend(batch);
+                }
+                writers.push(writer);
+                written.push(values);
+            }
+
+            let payload = Payload::new(writers).unwrap();
+            let mut all: Vec<(u32, Value)> = payload.ranges().iter().cloned().flatten().zip(written.concat()).collect();
+            all.push((NO_ROW, None));
+            if seed % 4 > 1 {
+                random.shuffle(&mut all);
+            }
+            for batch in all.chunks(1500) {
+                let (rows, values): (Vec<u32>, Vec<Value>) = batch.iter().cloned().unzip();
+                assert_eq!(gather(&payload, kind, &rows), values, "seed {seed}");
+            }
+        }
+    }
+}

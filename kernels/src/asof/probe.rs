@@ -161,3 +161,32 @@ impl<'a, T: Time> Runs<'a, T> {
         slots.iter().zip(places).map(is_far).sum()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::asof::model::{Case, Chunk, Indexed, for_cases};
+    use crate::memory::PlainPool;
+
+    fn check<T: Time>(mut case: Case) {
+        let right = Indexed::<T>::of_right(&mut case);
+        let mut prober = Prober::new(&PlainPool::unlimited(), &right.index).unwrap();
+        let mut answers = Vec::new();
+        for rows in case.batches(case.left.len()) {
+            let mut found = vec![0; rows.len()];
+            prober.nearest(&right.index, &Chunk::new(&case.left, &rows).batch(&case.rule), &mut found);
+            answers.extend(found.into_iter().map(|found| right.number_of(found)));
+        }
+        assert_eq!(answers, case.answers(|_, _| true));
+    }
+
+    #[test]
+    fn it_finds_what_a_naive_search_does() {
+        for_cases(400, check::<u64>);
+    }
+
+    #[test]
+    fn it_does_so_with_wide_times() {
+        for_cases(100, check::<u128>);
+    }
+}

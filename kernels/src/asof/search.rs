@@ -61,3 +61,31 @@ pub(super) fn bisect<T: Time, const TIES: bool>(stored: &[T], places: &mut [u32]
         *place += length & u32::from(precedes::<T, TIES>(stored[*place as usize], time));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check<const TIES: bool>(seed: u64) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (len, span) = ([0, 1, WINDOW - 1, WINDOW, 40, 300][random.usize(..6)], [3, 1000][random.usize(..2)]);
+        let mut stored: Vec<u64> = (0..len).map(|_| random.u64(1..span)).collect();
+        stored.sort_unstable();
+        let times: Vec<u64> = (0..LANES).map(|_| random.u64(..=span)).collect();
+        let count = |&time: &u64| stored.iter().filter(|&&other| other < time || TIES && other == time).count() as u32;
+        let expected: Vec<u32> = times.iter().map(count).collect();
+
+        let from_anywhere = |&time: &u64| adjacent::<u64, TIES>(&stored, random.usize(..=len), time) as u32;
+        assert_eq!(times.iter().map(from_anywhere).collect::<Vec<_>>(), expected, "seed {seed}");
+        stored.push(0);
+        let mut places = [0; LANES];
+        bisect::<u64, TIES>(&stored, &mut places, &mut [len as u32; LANES], &times);
+        assert_eq!(places[..], expected, "seed {seed}");
+    }
+
+    #[test]
+    fn every_way_counts_as_a_linear_scan_does() {
+        (0..300).for_each(check::<true>);
+        (0..300).for_each(check::<false>);
+    }
+}

@@ -14,7 +14,7 @@ const RIGHT_ROWS_PER_LEFT_ROW: usize = 16;
 /// A right side smaller than this is indexed in about a millisecond.
 const FEWEST_RIGHT_ROWS: usize = 1 << 16;
 /// Weeding fewer candidates than this would free next to nothing.
-const FEWEST_TO_WEED: usize = 1 << 14;
+const FEWEST_TO_WEED: usize = if cfg!(test) { 1 << 4 } else { 1 << 14 };
 
 /// Whether to read the left side first, and sieve the right.
 pub fn worth_sieving(left_rows: usize, right_rows: usize) -> bool {
@@ -97,5 +97,52 @@ impl<T: Time> Sieve<T> {
         self.weed_at = (4 * kept.len()).max(FEWEST_TO_WEED);
         self.candidates = kept;
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::asof::Rule;
+    use crate::asof::model::{Case, Chunk, Indexed, for_cases};
+    use crate::column::gather;
+    use crate::memory::PlainPool;
+
+    fn index_left(case: &mut Case) -> (Rule, Index<u64>) {
+        let rule = Rule { comparison: case.rule.comparison.mirrored(), ..case.rule.clone() };
+        let batches = case.batches(case.left.len());
+        let left = Indexed::new(&mut case.random, &rule, &case.left, &batches);
+        (rule, left.index)
+    }
+
+    #[test]
+    fn it_keeps_every_answer_and_at_most_a_row_for_each_left_row() {
+        for_cases(200, |mut case| {
+            let (pool, (rule, left)) = (PlainPool::unlimited(), index_left(&mut case));
+            let (mut sieve, mut kept) = (Sieve::new(&pool, &left).unwrap(), Vec::new());
+            for rows in case.batches(case.right.len()) {
+                kept.extend(gather(&rows, &sieve.admit(&left, &Chunk::new(&case.right, &rows).batch(&rule)).unwrap()));
+                if sieve.needs_weeding() {
+                    kept = gather(&kept, &sieve.survivors(0, kept.len()));
+                    sieve.weed(&pool).unwrap();
+                }
+            }
+            let kept = gather(&kept, &sieve.survivors(0, kept.len()));
+            assert!(kept.len() <= case.left.len());
+            assert!(case.answers(|_, _| true).iter().flatten().all(|answer| kept.contains(answer)));
+        });
+    }
+
+    #[test]
+    fn the_eligible_rows_are_those_that_some_left_row_may_take() {
+        for_cases(100, |mut case| {
+            let (rule, left) = index_left(&mut case);
+            let mut sieve = Sieve::new(&PlainPool::unlimited(), &left).unwrap();
+            for rows in case.batches(case.right.len()) {
+                let has_taker = |row: usize| case.left.iter().any(|&left| case.eligible(left, case.right[rows[row]]));
+                let eligible = sieve.eligible(&left, &Chunk::new(&case.right, &rows).batch(&rule));
+                assert_eq!(eligible, select(0..rows.len(), has_taker));
+            }
+        });
     }
 }

@@ -64,3 +64,41 @@ impl Walk {
         });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::asof::model::{Chunk, Indexed, for_cases};
+    use crate::column::select;
+    use crate::memory::PlainPool;
+
+    #[test]
+    fn it_ends_at_the_nearest_row_that_passes() {
+        for_cases(200, |mut case| {
+            let indexed = Indexed::<u64>::of_right(&mut case);
+            let batches = case.batches(case.left.len());
+            let (age, rarity) = ([1, 30, u64::MAX][case.random.usize(..3)], [1, 3, 200][case.random.usize(..3)]);
+            let is_within = |left: usize, right: usize| {
+                case.left[left].time.zip(case.right[right].time).is_some_and(|(l, r)| l.abs_diff(r) <= age)
+            };
+            let passes = |left, right| is_within(left, right) && (left * 31 + right * 17) % rarity == 0;
+
+            let mut prober = Prober::new(&PlainPool::unlimited(), &indexed.index).unwrap();
+            let (mut walk, mut answers) = (Walk::default(), Vec::new());
+            for rows in batches {
+                let [mut found, mut left, mut right] = [rows.len(), 2048, 2048].map(|len| vec![0; len]);
+                walk.start(&mut prober, &indexed.index, &Chunk::new(&case.left, &rows).batch(&case.rule), &mut found);
+                while let count @ 1.. = walk.propose(&indexed.index, &mut left, &mut right) {
+                    let pairs = |test: &dyn Fn(usize, usize) -> bool| {
+                        select(0..count, |pair| {
+                            test(rows[left[pair] as usize], indexed.number_of(right[pair]).unwrap())
+                        })
+                    };
+                    walk.settle(&right[..count], &pairs(&is_within), &pairs(&passes), &mut found);
+                }
+                answers.extend(found.into_iter().map(|found| indexed.number_of(found)));
+            }
+            assert_eq!(answers, case.answers(passes));
+        });
+    }
+}
