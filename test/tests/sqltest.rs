@@ -14,10 +14,7 @@ fn run(records: &str, flags: &[&str]) -> (bool, String) {
         .arg(file.path())
         .output()
         .unwrap();
-    (
-        output.status.success(),
-        std::fs::read_to_string(&file).unwrap(),
-    )
+    (output.status.success(), std::fs::read_to_string(&file).unwrap())
 }
 
 fn passes(check: &str, query: &str) -> bool {
@@ -35,21 +32,12 @@ fn plan_checks() {
 
 #[test]
 fn answer_checks() {
-    assert!(passes(
-        "same: integer_division = true",
-        "SELECT k * 2 FROM t"
-    ));
-    assert!(!passes(
-        "same: integer_division = true",
-        "SELECT k / 2 FROM t"
-    ));
+    assert!(passes("same: integer_division = true", "SELECT k * 2 FROM t"));
+    assert!(!passes("same: integer_division = true", "SELECT k / 2 FROM t"));
     assert!(passes("oracle: SELECT 9", "SELECT count(*) FROM t"));
     assert!(!passes("oracle: SELECT 8", "SELECT count(*) FROM t"));
     assert!(!passes("stable", "SELECT current_setting('threads')"));
-    assert!(!passes(
-        "stable",
-        "SELECT current_setting('debug_force_external')"
-    ));
+    assert!(!passes("stable", "SELECT current_setting('debug_force_external')"));
 }
 
 #[test]

@@ -32,14 +32,10 @@ pub fn difference(want: &[Row], got: &[Row], floats: &[bool], order: Order) -> O
 /// Sorts by the exact columns first, so that rounding in a float column cannot reorder distinct groups.
 pub fn sort_rows(rows: &mut [&Row], floats: &[bool]) {
     rows.sort_by(|a, b| {
-        let columns =
-            |float| (0..a.len().min(b.len())).filter(move |&i| is_float(floats, i) == float);
+        let columns = |float| (0..a.len().min(b.len())).filter(move |&i| is_float(floats, i) == float);
         let exact = columns(false).map(|i| a[i].cmp(&b[i]));
         let rounded = columns(true).map(|i| rounded(&a[i]).cmp(&rounded(&b[i])));
-        exact
-            .chain(rounded)
-            .find(|order| order.is_ne())
-            .unwrap_or(Ordering::Equal)
+        exact.chain(rounded).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     });
 }
 
@@ -57,8 +53,7 @@ fn rounded(text: &str) -> Option<u32> {
 }
 
 fn same_row(a: &Row, b: &Row, floats: &[bool]) -> bool {
-    a.len() == b.len()
-        && (0..a.len()).all(|i| a[i] == b[i] || (is_float(floats, i) && close(&a[i], &b[i])))
+    a.len() == b.len() && (0..a.len()).all(|i| a[i] == b[i] || (is_float(floats, i) && close(&a[i], &b[i])))
 }
 
 fn close(a: &str, b: &str) -> bool {
@@ -77,9 +72,7 @@ mod tests {
 
     fn differ(want: &str, got: &str, floats: &[bool], order: Order) -> bool {
         let rows = |text: &str| -> Vec<Row> {
-            text.split(';')
-                .map(|row| row.split(',').map(String::from).collect())
-                .collect()
+            text.split(';').map(|row| row.split(',').map(String::from).collect()).collect()
         };
         difference(&rows(want), &rows(got), floats, order).is_some()
     }
@@ -114,11 +107,6 @@ mod tests {
 
     #[test]
     fn rounding_does_not_reorder_groups() {
-        assert!(!differ(
-            "0.3,a;0.30000000000000004,b",
-            "0.30000000000000004,a;0.3,b",
-            &[true, false],
-            Order::Any
-        ));
+        assert!(!differ("0.3,a;0.30000000000000004,b", "0.30000000000000004,a;0.3,b", &[true, false], Order::Any));
     }
 }

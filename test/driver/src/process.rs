@@ -77,13 +77,7 @@ impl Process {
         let stdout = child.stdout.take().expect("stdout is piped");
         let (sender, replies) = mpsc::channel();
         thread::spawn(move || forward_replies(stdout, &sender));
-        Ok(Self {
-            child,
-            replies,
-            stderr: File::open(stderr_path)?,
-            folder,
-            timeout: Duration::from_secs(300),
-        })
+        Ok(Self { child, replies, stderr: File::open(stderr_path)?, folder, timeout: Duration::from_secs(300) })
     }
 
     /// The process's working directory.
@@ -117,10 +111,7 @@ impl Process {
         if !stderr.is_empty() {
             eprintln!("{stderr}");
         }
-        Ok(Reply {
-            text,
-            elapsed: end - start,
-        })
+        Ok(Reply { text, elapsed: end - start })
     }
 
     /// The most resident memory that the process has had since `reset_peak_memory`, in bytes.
@@ -135,10 +126,7 @@ impl Process {
     }
 
     pub fn reset_peak_memory(&self) -> Result<()> {
-        Ok(fs::write(
-            format!("/proc/{}/clear_refs", self.child.id()),
-            "5",
-        )?)
+        Ok(fs::write(format!("/proc/{}/clear_refs", self.child.id()), "5")?)
     }
 
     /// Lets the process exit. A crash or a sanitizer's report on the way out is an error.
@@ -181,27 +169,17 @@ impl Drop for Process {
 fn forward_replies(stdout: ChildStdout, replies: &Sender<(String, Instant)>) {
     let mut text = String::new();
     let mut in_quotes = false;
-    for line in BufReader::new(stdout)
-        .split(b'\n')
-        .map_while(io::Result::ok)
-    {
+    for line in BufReader::new(stdout).split(b'\n').map_while(io::Result::ok) {
         let line = String::from_utf8_lossy(&line);
         if line == END_OF_REPLY {
             in_quotes = false;
-            if replies
-                .send((std::mem::take(&mut text), Instant::now()))
-                .is_err()
-            {
+            if replies.send((std::mem::take(&mut text), Instant::now())).is_err() {
                 return;
             }
             continue;
         }
         // A row of one empty string is a blank line, which a CSV reader would skip.
-        text += if line.is_empty() && !in_quotes {
-            "\"\""
-        } else {
-            &line
-        };
+        text += if line.is_empty() && !in_quotes { "\"\"" } else { &line };
         text.push('\n');
         in_quotes ^= line.matches('"').count() % 2 == 1;
     }

@@ -16,30 +16,14 @@ pub struct Execution {
 }
 
 impl Execution {
-    pub const SERIAL: Self = Self {
-        threads: 1,
-        external: false,
-    };
-    pub const PARALLEL: Self = Self {
-        threads: 4,
-        external: false,
-    };
-    pub const EXTERNAL: Self = Self {
-        threads: 4,
-        external: true,
-    };
+    pub const SERIAL: Self = Self { threads: 1, external: false };
+    pub const PARALLEL: Self = Self { threads: 4, external: false };
+    pub const EXTERNAL: Self = Self { threads: 4, external: true };
 
     pub fn statements(self) -> String {
         // Scans are split by row group, so a small table reaches one thread only. The pragma splits them by vector.
-        let split = if self.threads > 1 {
-            "verify_parallelism"
-        } else {
-            "disable_verify_parallelism"
-        };
-        format!(
-            "SET threads = {}; PRAGMA {split}; SET debug_force_external = {};",
-            self.threads, self.external
-        )
+        let split = if self.threads > 1 { "verify_parallelism" } else { "disable_verify_parallelism" };
+        format!("SET threads = {}; PRAGMA {split}; SET debug_force_external = {};", self.threads, self.external)
     }
 }
 
@@ -56,9 +40,7 @@ impl Shell {
     /// Starts `binary` with further arguments, such as the absolute path of a database.
     pub fn with_arguments(binary: &Path, arguments: &[&str]) -> Result<Self> {
         let mut command = Command::new(path::absolute(binary)?);
-        command
-            .args(["-csv", "-noheader", "-batch", "-no-init", "-unsigned"])
-            .args(arguments);
+        command.args(["-csv", "-noheader", "-batch", "-no-init", "-unsigned"]).args(arguments);
         Process::start(command).map(Self)
     }
 
@@ -74,12 +56,8 @@ impl Shell {
     /// The operators of the physical plan, such as `HASH_JOIN`.
     pub fn operators(&mut self, query: &str) -> Result<Vec<String>> {
         let plan = self.run(&format!("EXPLAIN (FORMAT json) {query}"))?.text;
-        let names = plan
-            .lines()
-            .filter_map(|line| line.trim().strip_prefix("\"name\": "));
-        Ok(names
-            .map(|name| name.trim_matches(['"', ',', ' ']).to_owned())
-            .collect())
+        let names = plan.lines().filter_map(|line| line.trim().strip_prefix("\"name\": "));
+        Ok(names.map(|name| name.trim_matches(['"', ',', ' ']).to_owned()).collect())
     }
 
     pub fn uses(&mut self, operator: &str, query: &str) -> Result<bool> {
@@ -89,20 +67,11 @@ impl Shell {
     /// For each column of the result, whether it is a FLOAT or a DOUBLE.
     pub fn float_columns(&mut self, query: &str) -> Result<Vec<bool>> {
         let columns = self.rows(&format!("DESCRIBE {query}"))?;
-        Ok(columns
-            .iter()
-            .map(|column| matches!(column[1].as_str(), "FLOAT" | "DOUBLE"))
-            .collect())
+        Ok(columns.iter().map(|column| matches!(column[1].as_str(), "FLOAT" | "DOUBLE")).collect())
     }
 
     /// How two answers to `query` differ, if they do. Only float columns may differ, and by rounding only.
-    pub fn difference(
-        &mut self,
-        query: &str,
-        want: &[Row],
-        got: &[Row],
-        order: Order,
-    ) -> Result<Option<String>> {
+    pub fn difference(&mut self, query: &str, want: &[Row], got: &[Row], order: Order) -> Result<Option<String>> {
         if difference(want, got, &[], order).is_none() {
             return Ok(None);
         }

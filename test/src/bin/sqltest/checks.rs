@@ -36,9 +36,7 @@ impl<'a> Checks<'a> {
                     checks.uses.push(operator);
                     checks.baseline.push("asof_stream = false");
                 }
-                _ => bail!(
-                    "unknown check `--{line}`: see docs/testing.md, and start a comment with #"
-                ),
+                _ => bail!("unknown check `--{line}`: see docs/testing.md, and start a comment with #"),
             }
         }
         Ok(checks)
@@ -59,18 +57,10 @@ impl<'a> Checks<'a> {
         ensure!(!plan.is_empty(), "EXPLAIN shows no operator");
         let has = |operator: &str| plan.iter().any(|name| name == operator);
         for operator in &self.uses {
-            ensure!(
-                has(operator),
-                "the plan lacks {operator}: {}",
-                plan.join(", ")
-            );
+            ensure!(has(operator), "the plan lacks {operator}: {}", plan.join(", "));
         }
         for operator in &self.lacks {
-            ensure!(
-                !has(operator),
-                "the plan uses {operator}: {}",
-                plan.join(", ")
-            );
+            ensure!(!has(operator), "the plan uses {operator}: {}", plan.join(", "));
         }
         Ok(())
     }
@@ -93,40 +83,19 @@ impl<'a> Checks<'a> {
 
         for execution in [Execution::EXTERNAL, Execution::PARALLEL, Execution::SERIAL] {
             shell.run(&execution.statements())?;
-            let order = self
-                .stable
-                .filter(|_| !execution.external)
-                .unwrap_or(Order::Any);
+            let order = self.stable.filter(|_| !execution.external).unwrap_or(Order::Any);
             let again = outcome(shell, query)?;
-            compare(
-                shell,
-                &format!("itself after `{}`", execution.statements()),
-                &again,
-                order,
-            )?;
+            compare(shell, &format!("itself after `{}`", execution.statements()), &again, order)?;
         }
         // Both references run on one thread, where stock is deterministic.
         if !self.oracle.is_empty() {
             let oracle = outcome(shell, &self.oracle.join("\n"))?;
-            compare(
-                shell,
-                "the oracle",
-                &oracle,
-                self.stable.unwrap_or(Order::Any),
-            )?;
+            compare(shell, "the oracle", &oracle, self.stable.unwrap_or(Order::Any))?;
         }
         if !self.baseline.is_empty() {
-            let names: Vec<&str> = self
-                .baseline
-                .iter()
-                .filter_map(|setting| setting.split('=').next())
-                .collect();
+            let names: Vec<&str> = self.baseline.iter().filter_map(|setting| setting.split('=').next()).collect();
             let original = current_settings(shell, &names)?;
-            let settings: String = self
-                .baseline
-                .iter()
-                .map(|setting| format!("SET {setting};"))
-                .collect();
+            let settings: String = self.baseline.iter().map(|setting| format!("SET {setting};")).collect();
             shell.run(&settings)?;
             let baseline = outcome(shell, query)?;
             compare(shell, &format!("`{settings}`"), &baseline, Order::Any)?;
@@ -140,11 +109,7 @@ impl<'a> Checks<'a> {
 fn outcome(shell: &mut Shell, query: &str) -> Result<Outcome> {
     match shell.rows(query) {
         Ok(rows) => Ok(Ok(rows)),
-        Err(Error::Sql(message)) => Ok(Err(message
-            .split(':')
-            .next()
-            .unwrap_or_default()
-            .to_owned())),
+        Err(Error::Sql(message)) => Ok(Err(message.split(':').next().unwrap_or_default().to_owned())),
         Err(error) => Err(error.into()),
     }
 }

@@ -41,26 +41,17 @@ struct Connection(Arc<Mutex<Shell>>);
 
 impl Connection {
     fn open(options: &Options) -> Result<Self> {
-        Ok(Self(Arc::new(Mutex::new(Shell::start(
-            &options.shell,
-            &options.before,
-        )?))))
+        Ok(Self(Arc::new(Mutex::new(Shell::start(&options.shell, &options.before)?))))
     }
 
     fn shell(&self) -> std::sync::MutexGuard<'_, Shell> {
         self.0.lock().expect("a panic ends the run")
     }
 
-    fn runner(
-        &self,
-        options: &Options,
-    ) -> Runner<Self, impl sqllogictest::MakeConnection<Conn = Self> + use<>> {
+    fn runner(&self, options: &Options) -> Runner<Self, impl sqllogictest::MakeConnection<Conn = Self> + use<>> {
         let connection = self.clone();
         let mut runner = Runner::new(move || ready(Ok(connection.clone())));
-        options
-            .label
-            .iter()
-            .for_each(|label| runner.add_label(label));
+        options.label.iter().for_each(|label| runner.add_label(label));
         runner
     }
 }
@@ -71,10 +62,7 @@ impl DB for Connection {
 
     fn run(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>, Error> {
         let mut rows = self.shell().rows(sql)?;
-        rows.iter_mut()
-            .flatten()
-            .filter(|value| value.is_empty())
-            .for_each(|value| *value = "(empty)".into());
+        rows.iter_mut().flatten().filter(|value| value.is_empty()).for_each(|value| *value = "(empty)".into());
         let types = vec![DefaultColumnType::Any; rows.first().map_or(0, Vec::len)];
         Ok(DBOutput::Rows { types, rows })
     }
@@ -87,9 +75,7 @@ fn run_file(path: &Path, options: &Options) -> Result<()> {
         if matches!(record, Record::Halt { .. }) {
             break;
         }
-        let output = runner
-            .run(record.clone())
-            .map_err(|error| anyhow!("{}", error.display(false)))?;
+        let output = runner.run(record.clone()).map_err(|error| anyhow!("{}", error.display(false)))?;
         if let Record::Statement { loc, sql, .. } | Record::Query { loc, sql, .. } = &record
             && !matches!(output, RecordOutput::Nothing)
         {
@@ -99,9 +85,7 @@ fn run_file(path: &Path, options: &Options) -> Result<()> {
         }
     }
     drop(runner);
-    let shell = Arc::into_inner(connection.0)
-        .context("the connection is still in use")?
-        .into_inner();
+    let shell = Arc::into_inner(connection.0).context("the connection is still in use")?.into_inner();
     let mut shell = shell.expect("a panic ends the run");
     // A bare `statement error` would accept a crash as its error.
     shell.run("SELECT 1")?;
@@ -123,11 +107,7 @@ fn complete_file(path: &Path, options: &Options) -> Result<()> {
 fn test_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in paths {
-        let pattern = if path.is_dir() {
-            path.join("**/*.test")
-        } else {
-            path.clone()
-        };
+        let pattern = if path.is_dir() { path.join("**/*.test") } else { path.clone() };
         let found = glob::glob(&pattern.to_string_lossy())?.collect::<Result<Vec<_>, _>>()?;
         ensure!(!found.is_empty(), "no test file at {}", path.display());
         files.extend(found);
@@ -154,9 +134,5 @@ fn main() -> Result<ExitCode> {
         }
     }
     println!("{} of {} files pass", files.len() - failures, files.len());
-    Ok(if failures == 0 {
-        ExitCode::SUCCESS
-    } else {
-        ExitCode::FAILURE
-    })
+    Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

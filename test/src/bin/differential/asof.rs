@@ -1,0 +1,274 @@
+//! Random ASOF joins. The reference is a plain join that keeps the nearest row, so it knows the rule for ties
+//! and has none of stock's faults. Where that join would be large, it is the sort operator, on the right rows
+//! that win their ties.
+
+use merganser_driver::Order;
+
+use crate::expressions::{Input, KeyEquality, key_equality};
+use crate::random::Random;
+use crate::tables::{Codes, Column, Table};
+use crate::types::{Class, KEY_FAMILIES, NUMBERS, PAYLOADS};
+use crate::{Case, Query, without_each};
+
+/// The most candidate pairs that a plain join of small tables is asked to rank.
+const MAX_PAIRS: f64 = 30_000.0;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Comparison {
+    StreamAgainstPlainJoin,
+    StreamAgainstSort,
+    SortAgainstPlainJoin,
+}
+
+/// What the join's rows flow into, other than the result.
+#[derive(Clone, Copy, PartialEq)]
+enum Consumer {
+    /// A selective hash join, whose filter must not reach the right scan.
+    Join,
+    AsOfJoin,
+    Union,
+}
+
+#[derive(Clone)]
+pub struct AsOfQuery {
+    comparison: Comparison,
+    tables: [String; 2],
+    relations: [String; 2],
+    join: &'static str,
+    keys: Vec<KeyEquality>,
+    inequality: &'static str,
+    /// Whether the right time is written first.
+    mirrored: bool,
+    extras: Vec<String>,
+    /// The key columns of a USING clause that says the same as ON.
+    using: Option<Vec<&'static str>>,
+    filters: Vec<String>,
+    columns: Vec<String>,
+    /// Whether the rows are folded into a count and a hash.
+    folded: bool,
+    limit: Option<usize>,
+    /// Whether the right side may have several rows of one key and time.
+    ties: bool,
+    text_times: bool,
+    consumer: Option<Consumer>,
+}
+
+impl Query for AsOfQuery {
+    const OPERATOR: &str = "ASOF_STREAM";
+    const TABLES: usize = 3;
+
+    fn tables(random: &mut Random, rows: &[usize]) -> Vec<Table> {
+        let most = rows.iter().copied().max().unwrap_or_default();
+        let span = 1 + most * 2 / random.pick(&[1, 1, 2, 20]);
+        let time = loop {
+            let family = random.pick(KEY_FAMILIES);
+            if family[0].is_fixed_width() || random.percent(15) {
+                break family;
+            }
+        };
+        let few = (random.pick(KEY_FAMILIES), random.pick(&[1, 2, 5, 40]));
+        let many = (random.pick(KEY_FAMILIES), 1 + most / random.pick(&[1, 3, 10]));
+        let table = |(number, rows)| {
+            let columns =
+                [("k0", few), ("k1", many), ("v0", (NUMBERS, 9)), ("v1", (NUMBERS, 9)), ("p", (PAYLOADS, 999))];
+            let mut columns = Vec::from(columns.map(|(name, (family, domain))| {
+                // Some keys are on one side only.
+                let domain = domain + random.below(domain / 2 + 2);
+                let codes = Codes::scattered(random, rows, domain);
+                Column::new(random, name, family, codes)
+            }));
+            let codes = Codes::times(random, rows, span);
+            columns.push(Column::new(random, "t", time, codes));
+            Table::new(random, number, rows, columns)
+        };
+        rows.iter().copied().enumerate().map(table).collect()
+    }
+
+    fn generate(random: &mut Random, tables: &[Table]) -> Option<Self> {
+        let [left, right] =
+            ["l", "r"].map(|alias| Input { alias: alias.into(), table: &tables[random.below(tables.len())] });
+        let key_columns: &[&str] = random.pick(&[&[][..], &["k0"], &["k0"], &["k1"], &["k1"], &["k0", "k1"]]);
+        let keys: Vec<KeyEquality> =
+            key_columns.iter().map(|name| key_equality(random, [(&left, name), (&right, name)])).collect();
+        let pairs = (left.table.rows * right.table.rows) as f64 * keys.iter().map(|key| key.share).fold(0.5, f64::min);
+        let comparison = match pairs > MAX_PAIRS.max(4.0 * left.table.rows.max(right.table.rows) as f64) {
+            true => Comparison::StreamAgainstSort,
+            false if random.percent(10) => Comparison::SortAgainstPlainJoin,
+            false => Comparison::StreamAgainstPlainJoin,
+        };
+        let small = comparison != Comparison::StreamAgainstSort;
+        let join = random.pick(&["", "", "LEFT", "LEFT", "RIGHT", "FULL"]);
+        let keeps_right = matches!(join, "RIGHT" | "FULL");
+        let inequality = random.pick(&[">=", ">=", ">", "<=", "<"]);
+        // DuckDB refuses extra predicates in RIGHT and FULL joins.
+        let extras = if small && !keeps_right { random.pick(&[0, 0, 0, 1, 1, 2]) } else { 0 };
+        let extras: Vec<String> = (0..extras).map(|_| extra_predicate(random, &left, &right, inequality)).collect();
+        let plain_keys = keys.iter().zip(key_columns).all(|(key, name)| key.sql == format!("l.{name} = r.{name}"));
+        let using = plain_keys && extras.is_empty() && inequality == ">=" && random.percent(50);
+
+        let mut columns = vec!["l.id".to_owned(), "r.id".to_owned()];
+        columns.extend((0..random.below(4)).map(|_| random.pick(&[&left, &right, &right]).any_column(random).sql));
+        if random.percent(15) {
+            columns.remove(random.below(2));
+        }
+        let folded = random.percent(if left.table.rows + right.table.rows > 1000 { 85 } else { 25 });
+        let fixed_width = left.column("t").ty.is_fixed_width();
+        Some(Self {
+            comparison,
+            tables: [&left, &right].map(|input| input.table.name.clone()),
+            relations: [&left, &right].map(|input| input.relation(random)),
+            join,
+            keys,
+            inequality,
+            mirrored: random.percent(25),
+            extras,
+            using: using.then(|| key_columns.to_vec()),
+            filters: (0..random.pick(&[0, 0, 0, 1])).map(|_| random.pick(&[&left, &right]).predicate(random)).collect(),
+            columns,
+            folded,
+            limit: random.percent(8).then(|| 1 + random.below(left.table.rows + 1)),
+            ties: fixed_width
+                && match comparison {
+                    Comparison::StreamAgainstPlainJoin => true,
+                    Comparison::StreamAgainstSort => !keeps_right,
+                    Comparison::SortAgainstPlainJoin => false,
+                },
+            text_times: left.column("t").ty.class == Class::Text,
+            consumer: random.percent(20).then(|| random.pick(&[Consumer::Join, Consumer::AsOfJoin, Consumer::Union])),
+        })
+    }
+
+    fn case(&self) -> Case {
+        let stream = self.comparison != Comparison::SortAgainstPlainJoin;
+        // Only ASOF_STREAM keeps the left order and breaks ties by a rule.
+        let ordered = self.ties && !self.folded && self.consumer.is_none() && matches!(self.join, "" | "LEFT");
+        let top = self.limit.filter(|_| !self.folded && self.consumer != Some(Consumer::Union));
+        let limit = top.map_or(String::new(), |n| format!(" LIMIT {n}"));
+        let sorted = if ordered || top.is_some() { "\nORDER BY l.id, r.id" } else { "" };
+        // In the left order, a LIMIT needs no sort, and stops the join early.
+        let our_sort = if ordered && top.is_none_or(|n| n % 2 == 0) { "" } else { sorted };
+        let reference = match self.comparison {
+            Comparison::StreamAgainstSort => self.asof_join(self.inputs_without_ties()),
+            _ => self.plain_join(),
+        };
+        Case {
+            settings: format!(
+                "SET asof_stream = {stream}; SET asof_loop_join_threshold = {};",
+                if stream { 64 } else { 0 }
+            ),
+            sql: self.select(&self.asof_join(self.inputs())) + our_sort + &limit,
+            reference_settings: "SET asof_stream = false; SET asof_loop_join_threshold = 0;".into(),
+            reference: self.select(&reference) + sorted + &limit,
+            order: if ordered { Order::Same } else { Order::Any },
+            fails_alike: false,
+            needs_operator: self.ties,
+        }
+    }
+
+    fn simpler(&self) -> Vec<Self> {
+        if self.using.is_some() || self.limit.is_some() {
+            return vec![Self { using: None, limit: None, ..self.clone() }];
+        }
+        let mut variants = without_each(self, |query| &mut query.extras);
+        variants.extend(without_each(self, |query| &mut query.filters));
+        variants.extend(without_each(self, |query| &mut query.columns));
+        variants.extend(without_each(self, |query| &mut query.keys));
+        for side in (0..2).filter(|&side| self.relations[side] != self.tables[side]) {
+            let mut variant = self.clone();
+            variant.relations[side] = self.tables[side].clone();
+            variants.push(variant);
+        }
+        if self.consumer.is_some() {
+            variants.push(Self { consumer: None, ..self.clone() });
+        }
+        if self.folded {
+            variants.push(Self { folded: false, ..self.clone() });
+        }
+        variants
+    }
+}
+
+impl AsOfQuery {
+    fn select(&self, from: &str) -> String {
+        let columns = self.columns.join(", ");
+        let columns = if self.folded { format!("count(*), sum(hash({columns}))") } else { columns };
+        let filter =
+            if self.filters.is_empty() { String::new() } else { format!("\nWHERE {}", self.filters.join(" AND ")) };
+        let select = |further: &str| format!("SELECT {columns}\nFROM {from}{further}{filter}");
+        match self.consumer {
+            None => select(""),
+            Some(Consumer::Join) => select("\nJOIN (VALUES (2), (3), (17), (2100)) s(n) ON s.n = r.id"),
+            Some(Consumer::AsOfJoin) => select("\nASOF JOIN range(3, 500000, 997) s(n) ON s.n <= r.id"),
+            Some(Consumer::Union) => format!("{0}\nUNION ALL {0}", select("")),
+        }
+    }
+
+    fn inputs(&self) -> (String, String) {
+        let [left, right] = &self.relations;
+        if self.ties { (format!("{left} l"), format!("{right} r")) } else { self.inputs_without_ties() }
+    }
+
+    fn inputs_without_ties(&self) -> (String, String) {
+        let [left, right] = &self.relations;
+        let winner = if self.inequality.starts_with('>') { "max" } else { "min" };
+        let keys: String = self.keys.iter().map(|key| format!("{}, ", key.right)).collect();
+        // No collation that the left time may bring can make two of the remaining times equal.
+        let time = if self.text_times { "lower(r.t)" } else { "r.t" };
+        let right =
+            format!("(FROM {right} r QUALIFY id = {winner}(id) OVER (PARTITION BY {keys}{time}) ORDER BY id) r");
+        (format!("{left} l"), right)
+    }
+
+    fn on(&self) -> String {
+        let inequality = match self.mirrored {
+            true => {
+                format!("r.t {}{} l.t", if self.inequality.starts_with('>') { '<' } else { '>' }, &self.inequality[1..])
+            }
+            false => format!("l.t {} r.t", self.inequality),
+        };
+        let keys = self.keys.iter().map(|key| key.sql.clone());
+        format!("ON {}", keys.chain([inequality]).chain(self.extras.clone()).collect::<Vec<_>>().join(" AND "))
+    }
+
+    fn asof_join(&self, (left, right): (String, String)) -> String {
+        let condition = match &self.using {
+            Some(keys) => format!("USING ({})", [&keys[..], &["t"]].concat().join(", ")),
+            None => self.on(),
+        };
+        format!("{left} ASOF {} JOIN {right}\n{condition}", self.join)
+    }
+
+    fn plain_join(&self) -> String {
+        let (left, right) = self.inputs();
+        let direction = if self.inequality.starts_with('>') { "DESC" } else { "ASC" };
+        format!(
+            "{left} LEFT JOIN (\n  SELECT l.id AS left_id, r.id AS right_id FROM {left} JOIN {right} {}\n  \
+             QUALIFY row_number() OVER (PARTITION BY l.id ORDER BY r.t {direction}, r.id {direction}) = 1\n\
+             ) ON left_id = l.id {} JOIN {right} ON right_id = r.id",
+            self.on(),
+            self.join
+        )
+    }
+}
+
+fn extra_predicate(random: &mut Random, left: &Input, right: &Input, inequality: &str) -> String {
+    let times = [left, right].map(|input| input.column("t"));
+    let age = if inequality.starts_with('>') { "l.t - r.t" } else { "r.t - l.t" };
+    let bound = random.pick(&["<=", "<=", "<", ">", "="]);
+    // Subtraction must not fail: which pairs it is tried on is free.
+    let safe = times.iter().all(|time| {
+        time.ty.class == Class::Float
+            || !(time.has_extremes || time.ty.name.starts_with('U') || time.ty.name == "TINYINT")
+    });
+    let amount = random.pick(&[0, 1, 3, 20]);
+    match (random.below(10), times.each_ref().map(|time| time.ty.class)) {
+        (0..=4, [Class::Date, Class::Date]) if safe => format!("{age} {bound} {amount}"),
+        (0..=4, [Class::Timestamp, Class::Timestamp]) if safe => format!("{age} {bound} INTERVAL {amount} DAYS"),
+        (0..=4, _) if safe && times[0].ty.is_numeric() => format!("{age} {bound} {amount}"),
+        (0 | 5, _) => left.predicate(random),
+        (1 | 6, _) => right.predicate(random),
+        (2 | 7, _) => format!("({} OR {})", left.predicate(random), right.predicate(random)),
+        (3 | 8, _) => format!("(l.id + r.id) % {} = 0", random.pick(&[2, 3, 50])),
+        _ => "l.v0 <> r.v0".into(),
+    }
+}

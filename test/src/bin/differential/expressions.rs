@@ -1,0 +1,130 @@
+//! Random expressions and predicates over one input of a join.
+
+use crate::random::Random;
+use crate::tables::Table;
+use crate::types::{BIGINT, BOOLEAN, Class, DOUBLE, INTEGER, SHORT_TEXT, Type};
+
+#[derive(Clone)]
+pub struct Expression {
+    pub sql: String,
+    pub ty: Type,
+    pub has_extremes: bool,
+}
+
+impl Expression {
+    pub fn new(sql: String, ty: Type) -> Self {
+        Self { sql, ty, has_extremes: false }
+    }
+
+    /// `sql`, which has this expression's type, in the form in which equal values print alike.
+    pub fn canonical(&self, sql: &str) -> String {
+        self.ty.canonical.replace('#', sql)
+    }
+}
+
+/// A table under an alias.
+#[derive(Clone)]
+pub struct Input<'a> {
+    pub alias: String,
+    pub table: &'a Table,
+}
+
+impl Input<'_> {
+    pub fn column(&self, name: &str) -> Expression {
+        let column = self.table.column(name);
+        Expression { sql: format!("{}.{name}", self.alias), ty: column.ty, has_extremes: column.has_extremes }
+    }
+
+    pub fn any_column(&self, random: &mut Random) -> Expression {
+        self.column(&self.table.columns[random.below(self.table.columns.len())].name)
+    }
+
+    /// A column of any type, or something computed from one.
+    pub fn expression(&self, random: &mut Random) -> Expression {
+        let column = self.any_column(random);
+        let (x, id) = (&column.sql, self.column("id").sql);
+        match (random.below(16), column.ty.class) {
+            (0, _) => Expression::new(format!("({x} IS NULL)"), BOOLEAN),
+            (1, _) => Expression { sql: format!("(CASE WHEN {} THEN {x} END)", self.predicate(random)), ..column },
+            (2, _) => Expression::new(format!("coalesce({id} % 4, -1)"), BIGINT),
+            (3 | 4, Class::Integer) => Expression::new(format!("({x} % 3)"), INTEGER),
+            (3 | 4, Class::Text) => Expression::new(format!("right(upper({x}), 2)"), SHORT_TEXT),
+            (3 | 4, Class::Date) => Expression::new(format!("month({x})"), BIGINT),
+            _ => column,
+        }
+    }
+
+    /// A number that can be summed. Some of these see a LEFT join's NULL row, and some can raise an error.
+    pub fn number(&self, random: &mut Random) -> Expression {
+        let column = self.column(random.pick(&["v0", "v1", "v0", "v1", "id"]));
+        let x = &column.sql;
+        let sql = match random.below(24) {
+            0 | 1 => format!("coalesce({x}, 7)"),
+            2 => format!("(CASE WHEN {} THEN {x} ELSE 1 END)", self.predicate(random)),
+            3 if !column.has_extremes => format!("({x} * 2.5 + {})", self.column("id").sql),
+            4 if !column.has_extremes => return Expression::new(format!("({x} / 4)"), DOUBLE),
+            5 if !column.has_extremes => format!("({x} + 1)"),
+            6 => return Expression::new("2".into(), INTEGER),
+            7 if column.ty.class == Class::Integer => return Expression::new(format!("{x}::SMALLINT"), INTEGER),
+            _ => return column,
+        };
+        Expression { sql, ..column }
+    }
+
+    pub fn predicate(&self, random: &mut Random) -> String {
+        let id = self.column("id").sql;
+        let value = self.column(random.pick(&["v0", "v1"])).sql;
+        match random.below(12) {
+            0 | 1 => format!("{id} % {} <> 1", random.pick(&[2, 3, 10])),
+            2 => format!("{id} < {}", random.below(self.table.rows + 1)),
+            3 => format!("{id} >= {}", random.below(self.table.rows / 2 + 1)),
+            4 | 5 => format!("{} IS NOT NULL", self.any_column(random).sql),
+            6 => format!("({value} IS NULL OR {id} % 2 = 0)"),
+            7 => format!("{id} IN (0, 2, 3, 17)"),
+            _ => format!("{value} {} {}", random.pick(&[">", ">=", "<", "<>"]), random.below(6)),
+        }
+    }
+
+    /// What stands for the table in FROM. It has the same columns, and rows in the same order.
+    pub fn relation(&self, random: &mut Random) -> String {
+        let name = &self.table.name;
+        let inner = Input { alias: name.clone(), table: self.table };
+        match random.below(20) {
+            0 | 1 => format!("(FROM {name} WHERE {})", inner.predicate(random)),
+            2 => format!("(SELECT * REPLACE (coalesce(v0, 1) AS v0) FROM {name})"),
+            3 => format!("(FROM {name} WHERE id < 9 UNION ALL FROM {name} WHERE id > 10)"),
+            4 => format!("(FROM {name} ORDER BY id LIMIT {})", self.table.rows * 3 / 4 + 1),
+            _ => name.clone(),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct KeyEquality {
+    pub sql: String,
+    /// The right operand, under the collation of the comparison.
+    pub right: String,
+    /// About the share of pairs that pass.
+    pub share: f64,
+}
+
+/// An equality between two inputs' key columns of one family.
+pub fn key_equality(random: &mut Random, sides: [(&Input, &str); 2]) -> KeyEquality {
+    let [left, right] = sides.map(|(input, name)| input.column(name));
+    let [a, b] = sides.map(|(input, name)| input.table.column(name).collision);
+    let (template, least) = match (random.below(12), left.ty.class) {
+        (0, Class::Integer) => ("# % 5", 0.2),
+        (1, Class::Integer) => ("# // 2", 2.0 * a.max(b)),
+        (2, Class::Integer) => ("coalesce(#, 0)", a.max(b)),
+        (0 | 1, Class::Text) => ("upper(#)", 0.0),
+        _ => ("#", 0.0),
+    };
+    let operator = if random.percent(15) { "IS NOT DISTINCT FROM" } else { "=" };
+    let collation = left.ty.collation.max(right.ty.collation);
+    let [left, right] = [left, right].map(|side| template.replace('#', &side.sql));
+    KeyEquality {
+        sql: format!("{left} {operator} {right}"),
+        right: right + collation,
+        share: (a * b).sqrt().max(least),
+    }
+}
