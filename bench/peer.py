@@ -1,0 +1,49 @@
+"""Usage: peer.py polars|clickhouse PARQUET_FILE...
+
+Loads each file into memory, as a table named after it. Then answers queries on standard input as a DuckDB shell would:
+a line with only `;` ends a query, results are CSV, and `.print` echoes.
+"""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+Engine = Callable[[str], str]
+
+
+def polars(files: list[Path]) -> Engine:
+    """A query is a Python expression that gives a LazyFrame."""
+    import polars as pl
+
+    names = {"pl": pl, "col": pl.col} | {file.stem: pl.read_parquet(file).rechunk().lazy() for file in files}
+    return lambda query: str(eval(f"({query})", names).collect().write_csv(include_header=False, null_value="NULL"))
+
+
+def clickhouse(files: list[Path]) -> Engine:
+    from chdb.session import Session
+
+    session = Session()
+    # Nullable columns would slow it down, so only those that hold a NULL get that type.
+    session.query("SET schema_inference_make_columns_nullable = 0, input_format_null_as_default = 0")
+    session.query("SET output_format_decimal_trailing_zeros = 1, format_csv_null_representation = 'NULL'")
+    session.query("SET join_use_nulls = 1")
+    for file in files:
+        session.query(f"CREATE TABLE {file.stem} ENGINE = Memory AS SELECT * FROM file('{file}', Parquet)")
+    return lambda query: str(session.query(query, "CSV"))
+
+
+def serve(engine: Engine) -> None:
+    query = ""
+    for line in sys.stdin:
+        if line.startswith(".print "):
+            print(line.removeprefix(".print "), end="", flush=True)
+        elif line == ";\n":
+            print(engine(query) if query.strip() else "", end="")
+            query = ""
+        else:
+            query += line
+
+
+if __name__ == "__main__":
+    load = {"polars": polars, "clickhouse": clickhouse}[sys.argv[1]]
+    serve(load([Path(file) for file in sys.argv[2:]]))
