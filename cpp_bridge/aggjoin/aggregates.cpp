@@ -238,7 +238,7 @@ ResultLayout AggregateTranslator::Finish() {
 		auto &inputs = graph.leaves[leaf].inputs;
 		if (std::any_of(inputs.begin(), inputs.end(), [](const LeafInput &input) { return input.defers_errors; })) {
 			graph.query.leaves[leaf].inputs.push_back(
-			    {ValueKind::U32, false, 1, true, MagnitudeLimit(LogicalType::UINTEGER), 0, 0});
+			    {ValueKind::U32, false, false, 1, 0, true, MagnitudeLimit(LogicalType::UINTEGER), 0, 0});
 			layout.faults.push_back(layout.emitted.size());
 			Emit(QueryFunction::Max, {{{}, {}, {{1, {{leaf, inputs.size()}}}}}}, LogicalType::UINTEGER);
 		}

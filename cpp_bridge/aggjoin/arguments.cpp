@@ -1,6 +1,8 @@
 #include "aggjoin/arguments.hpp"
 
 #include "duckdb/common/operator/multiply.hpp"
+#include "duckdb/common/types/cast_helpers.hpp"
+#include "duckdb/common/types/decimal.hpp"
 #include "duckdb/planner/expression/list.hpp"
 
 #include <cmath>
@@ -11,8 +13,6 @@ namespace {
 
 //! Each product is a state in every summary that it crosses
 constexpr idx_t MAX_PRODUCTS = 16;
-//! A factorised product of floats multiplies sums, which must not overflow where no single product does
-constexpr double MAX_FLOAT_MAGNITUDE = 1e50;
 
 template <class T>
 void Append(rust::Vec<T> &into, const rust::Vec<T> &more) {
@@ -28,6 +28,18 @@ bool Scale(Branches &branches, int64_t factor) {
 		}
 	}
 	return true;
+}
+
+//! The least and greatest stored value of an exact type, if they fit a signed word
+std::optional<std::pair<int64_t, int64_t>> RangeInOneWord(const LogicalType &type) {
+	if (type.id() == LogicalTypeId::DECIMAL && DecimalType::GetWidth(type) <= Decimal::MAX_WIDTH_INT64) {
+		const auto limit = NumericHelper::POWERS_OF_TEN[DecimalType::GetWidth(type)];
+		return std::pair(1 - limit, limit - 1);
+	}
+	if (type.IsIntegral() && MagnitudeLimit(type) <= MagnitudeLimit(LogicalType::BIGINT)) {
+		return std::pair(Value::MinimumValue(type).GetValue<int64_t>(), Value::MaximumValue(type).GetValue<int64_t>());
+	}
+	return std::nullopt;
 }
 
 //! The sum or the product of two branches, for the rows that are in both
@@ -89,9 +101,28 @@ std::optional<Branches> ArgumentSplitter::Split(const Expression &argument) {
 	// The kernels' exact sums count on 64 bits a row
 	if (!polynomial ||
 	    (!argument.GetReturnType().IsFloating() && polynomial->magnitude >= SAFETY * std::ldexp(1.0, 63))) {
-		return std::nullopt;
+		return SplitUnboundedProduct(argument);
 	}
 	return std::move(polynomial->branches);
+}
+
+std::optional<Branches> ArgumentSplitter::SplitUnboundedProduct(const Expression &argument) {
+	auto &type = argument.GetReturnType();
+	const auto range = RangeInOneWord(type);
+	if (argument.GetExpressionClass() != ExpressionClass::BOUND_FUNCTION || argument.IsVolatile() ||
+	    argument.Cast<BoundFunctionExpression>().Function().GetName() != "*" ||
+	    !(range || type.id() == LogicalTypeId::DOUBLE)) {
+		return std::nullopt;
+	}
+	auto &factors = argument.Cast<BoundFunctionExpression>().GetChildren();
+	const auto left = OfOneLeaf(*factors[0]), right = OfOneLeaf(*factors[1]);
+	if (!left || !right) {
+		return std::nullopt;
+	}
+	if (range) {
+		graph.query.checks.push_back({{*left, *right}, range->first, range->second});
+	}
+	return Branches {{{*left, *right}, {}, {{1, {*left, *right}}}}};
 }
 
 std::optional<ArgumentSplitter::Polynomial> ArgumentSplitter::Expand(const Expression &expression) {
@@ -191,7 +222,7 @@ std::optional<ArgumentSplitter::Polynomial> ArgumentSplitter::ExpandFunction(con
 	} else {
 		auto right = Expand(*children[1]);
 		if (!right || (subtract && !Scale(right->branches, -1)) ||
-		    (!exact && std::max(result->magnitude, right->magnitude) > MAX_FLOAT_MAGNITUDE)) {
+		    (!exact && std::max(result->magnitude, right->magnitude) > aggjoin_tame_magnitude())) {
 			return std::nullopt;
 		}
 		Branches branches;

@@ -26,6 +26,8 @@ private:
 		double magnitude;
 	};
 
+	//! A product of one factor from each of two leaves, which the kernels check as they run
+	std::optional<Branches> SplitUnboundedProduct(const Expression &argument);
 	std::optional<Polynomial> Expand(const Expression &expression);
 	std::optional<Polynomial> ExpandFactor(const Expression &expression);
 	std::optional<Polynomial> ExpandCase(const Expression &expression);

@@ -106,7 +106,8 @@ InputRef JoinGraph::AddInput(idx_t leaf, const Expression &resolved, bool is_key
 	const auto facts = statistics.Of(resolved);
 	// A value that failed is NULL
 	query.leaves[leaf].inputs.push_back({KindOf(resolved.GetReturnType()), facts.nullable || defers_errors,
-	                                     facts.distinct, facts.dense, facts.magnitude, facts.low, facts.high});
+	                                     statistics.IsNullOnlyIfUnmatched(resolved), facts.distinct,
+	                                     EstimateCost(resolved), facts.dense, facts.magnitude, facts.low, facts.high});
 	inputs.push_back({resolved.Copy(), is_key, defers_errors});
 	return {leaf, inputs.size() - 1};
 }

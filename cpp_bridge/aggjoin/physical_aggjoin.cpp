@@ -1,50 +1,14 @@
 #include "aggjoin/physical_aggjoin.hpp"
 
+#include "aggjoin/chunk_writer.hpp"
 #include "common/call_kernel.hpp"
 #include "duckdb/common/vector/flat_vector.hpp"
-#include "duckdb/common/vector/string_vector.hpp"
 #include "duckdb/parallel/meta_pipeline.hpp"
 #include "duckdb/parallel/pipeline.hpp"
 
 namespace merganser {
 
 namespace {
-
-class ChunkWriter final : public ResultWriter {
-public:
-	explicit ChunkWriter(DataChunk &chunk) : chunk(chunk) {
-	}
-
-	rust::Slice<uint8_t> Values(size_t column, size_t rows) override {
-		auto &vector = chunk.data[column];
-		if (KindOf(vector.GetType()) == ValueKind::Text) {
-			texts.resize(rows);
-			return {data_ptr_cast(texts.data()), rows * sizeof(string_t)};
-		}
-		return {FlatVector::GetDataMutable(vector), rows * GetTypeIdSize(vector.GetType().InternalType())};
-	}
-
-	void Finish(size_t column, size_t rows, rust::Slice<const uint64_t> presence) override {
-		auto &vector = chunk.data[column];
-		const auto is_text = KindOf(vector.GetType()) == ValueKind::Text;
-		const auto is_string = vector.GetType().InternalType() == PhysicalType::VARCHAR;
-		const auto strings = is_string ? FlatVector::GetDataMutable<string_t>(vector) : nullptr;
-		const auto present = presence.empty() ? nullptr : presence.data();
-		for (idx_t row = 0; row < rows && (is_text || present); row++) {
-			if (present && !present[row]) {
-				FlatVector::SetNull(vector, row, true);
-			} else if (is_string) {
-				strings[row] = texts[row].IsInlined() ? texts[row] : StringVector::AddStringOrBlob(vector, texts[row]);
-			} else if (is_text) {
-				CreateSortKeyHelpers::DecodeSortKey(texts[row], vector, row, NESTED_ORDER);
-			}
-		}
-	}
-
-private:
-	DataChunk &chunk;
-	unsafe_vector<string_t> texts;
-};
 
 class AggJoinGlobalSourceState final : public GlobalSourceState {
 public:

@@ -106,7 +106,7 @@ void PhysicalAggJoinLeaf::Advance(Pipeline &pipeline, Event &event) const {
 		    pipeline, event, *this, steps, [&run, leaf](idx_t step) { CallKernel([&] { run.step(leaf, step); }); },
 		    [this, &pipeline](Event &finished) { Advance(pipeline, finished); });
 	}
-	ScanRestriction::Push(restrictions, *this, run, leaf);
+	ScanRestriction::Push(pipeline.GetClientContext(), restrictions, *this, run, leaf);
 	if (TracingStats() && planned.parent == leaf) {
 		for (auto &report : aggjoin.Reports()) {
 			Trace("AGGJOIN", report.first + ": " + report.second);

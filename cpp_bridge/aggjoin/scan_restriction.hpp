@@ -1,4 +1,4 @@
-// The range of a summary's keys as a filter on its parent's scan, which can then skip whole row groups.
+// A summary's keys as filters on its parent's scan: their range, and a Bloom filter if they are few.
 #pragma once
 
 #include "duckdb/planner/logical_operator.hpp"
@@ -15,14 +15,16 @@ struct ScanRestriction {
 	static std::optional<ScanRestriction> Find(LogicalOperator &leaf, const Expression &key, idx_t key_column);
 
 	//! Replaces what `owner` pushed in an earlier execution
-	static void Push(const vector<ScanRestriction> &restrictions, const PhysicalOperator &owner, const AggJoinRun &run,
-	                 idx_t leaf);
+	static void Push(ClientContext &context, const vector<ScanRestriction> &restrictions, const PhysicalOperator &owner,
+	                 const AggJoinRun &run, idx_t leaf);
 
 	//! In the summary's key
 	idx_t key_column;
 	shared_ptr<DynamicTableFilterSet> filters;
 	ProjectionIndex scan_column;
 	LogicalType type;
+	//! The column may be widened to become the key
+	LogicalType key_type;
 };
 
 } // namespace merganser

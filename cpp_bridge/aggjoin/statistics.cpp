@@ -58,7 +58,9 @@ Facts OfScan(ClientContext &context, LogicalGet &get, idx_t column, const Logica
 	}
 	facts.nullable = stats->CanHaveNull();
 	facts.distinct = static_cast<double>(stats->GetDistinctCount());
-	if (stats->GetStatsType() == StatisticsType::NUMERIC_STATS && NumericStats::HasMinMax(*stats)) {
+	// Most writers of Parquet leave NaN out of the least and greatest value
+	const auto may_hide_nan = type.IsFloating() && !get.GetTable();
+	if (stats->GetStatsType() == StatisticsType::NUMERIC_STATS && NumericStats::HasMinMax(*stats) && !may_hide_nan) {
 		const auto low = Stored(NumericStats::Min(*stats)), high = Stored(NumericStats::Max(*stats));
 		facts.magnitude = std::max(std::abs(low), std::abs(high));
 		const auto range = high - low + 1;
@@ -94,16 +96,36 @@ std::optional<int64_t> ExactCastFactor(const LogicalType &from, const LogicalTyp
 	return NumericHelper::POWERS_OF_TEN[ScaleOf(to) - ScaleOf(from)];
 }
 
+double EstimateCost(const Expression &expression) {
+	double cost = 0;
+	auto fixed_width = TypeIsConstantSize(expression.GetReturnType().InternalType());
+	ExpressionIterator::EnumerateChildren(expression, [&](const Expression &child) {
+		cost += EstimateCost(child);
+		fixed_width &= TypeIsConstantSize(child.GetReturnType().InternalType());
+	});
+	if (expression.GetExpressionClass() != ExpressionClass::BOUND_FUNCTION) {
+		return cost;
+	}
+	auto &name = expression.Cast<BoundFunctionExpression>().Function().GetName().GetIdentifierName();
+	const auto parses = StringUtil::StartsWith(name, "regexp_") || StringUtil::StartsWith(name, "json") ||
+	                    StringUtil::StartsWith(name, "->");
+	return cost + (parses ? 200 : fixed_width ? 1 : 15);
+}
+
 void LeafStatistics::AddLeaf(LogicalOperator &op, bool null_extended) {
+	AddOwners(op, null_extended, false);
+}
+
+void LeafStatistics::AddOwners(LogicalOperator &op, bool null_extended, bool nulls_within_leaf) {
 	bool keeps_rows = op.type == LogicalOperatorType::LOGICAL_FILTER;
 	switch (op.type) {
 	case LogicalOperatorType::LOGICAL_PROJECTION:
 	case LogicalOperatorType::LOGICAL_GET:
 		keeps_rows = true;
-		owners.emplace(op.GetTableIndex()[0], Owner {op, null_extended});
+		owners.emplace(op.GetTableIndex()[0], Owner {op, null_extended, nulls_within_leaf});
 		break;
 	case LogicalOperatorType::LOGICAL_AGGREGATE_AND_GROUP_BY:
-		owners.emplace(op.Cast<LogicalAggregate>().group_index, Owner {op, true});
+		owners.emplace(op.Cast<LogicalAggregate>().group_index, Owner {op, true, true});
 		break;
 	case LogicalOperatorType::LOGICAL_COMPARISON_JOIN:
 		keeps_rows = op.Cast<LogicalJoin>().join_type == JoinType::INNER;
@@ -115,7 +137,7 @@ void LeafStatistics::AddLeaf(LogicalOperator &op, bool null_extended) {
 		break;
 	}
 	for (auto &child : op.children) {
-		AddLeaf(*child, null_extended || !keeps_rows);
+		AddOwners(*child, null_extended || !keeps_rows, nulls_within_leaf || !keeps_rows);
 	}
 }
 
@@ -140,6 +162,11 @@ bool LeafStatistics::CanFail(const Expression &expression) {
 	}
 	ExpressionIterator::EnumerateChildren(expression, [&](const Expression &child) { fails |= CanFail(child); });
 	return fails;
+}
+
+bool LeafStatistics::IsNullOnlyIfUnmatched(const Expression &expression) {
+	return Of(expression).nullable && expression.GetExpressionClass() == ExpressionClass::BOUND_COLUMN_REF &&
+	       without_nulls.count(expression.Cast<BoundColumnRefExpression>().Binding());
 }
 
 Facts LeafStatistics::Derive(const Expression &expression) {
@@ -191,6 +218,9 @@ Facts LeafStatistics::OfColumn(ColumnBinding binding, const LogicalType &type) {
 		facts = OfScan(context, op.Cast<LogicalGet>(), column, type);
 		if (!trusted) {
 			facts = {true, Facts().magnitude, facts.distinct, facts.dense};
+		}
+		if (!facts.nullable && !owner->second.nulls_within_leaf) {
+			without_nulls.insert(binding);
 		}
 	} else if (op.type == LogicalOperatorType::LOGICAL_PROJECTION) {
 		facts = Of(*op.expressions[column]);

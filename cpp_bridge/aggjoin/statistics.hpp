@@ -30,6 +30,9 @@ double MagnitudeLimit(const LogicalType &type);
 //! What a stored value is multiplied by in a cast between exact types, unless the cast rounds
 std::optional<int64_t> ExactCastFactor(const LogicalType &from, const LogicalType &to);
 
+//! Roughly the nanoseconds that it takes for a row
+double EstimateCost(const Expression &expression);
+
 class LeafStatistics {
 public:
 	//! Statistics that are not `trusted` give only estimates
@@ -41,12 +44,19 @@ public:
 	//! As Expression::CanThrow, but arithmetic that cannot overflow does not count
 	bool CanFail(const Expression &expression);
 
+	//! Whether it is a column without NULLs, to which only a LEFT join above its leaf adds one
+	bool IsNullOnlyIfUnmatched(const Expression &expression);
+
 private:
 	struct Owner {
 		reference<LogicalOperator> op;
 		//! Something between it and the aggregate can add NULLs
 		bool null_extended;
+		//! So can something within its leaf
+		bool nulls_within_leaf;
 	};
+
+	void AddOwners(LogicalOperator &op, bool null_extended, bool nulls_within_leaf);
 
 	Facts Derive(const Expression &expression);
 	Facts OfColumn(ColumnBinding binding, const LogicalType &type);
@@ -56,6 +66,8 @@ private:
 	const bool trusted;
 	unordered_map<TableIndex, Owner> owners;
 	column_binding_map_t<Facts> known;
+	//! The scanned columns that have no NULL when they leave their leaf
+	column_binding_set_t without_nulls;
 };
 
 } // namespace merganser

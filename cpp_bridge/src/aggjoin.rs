@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cxx::{SharedPtr, UniquePtr};
 use merganser_kernels::aggjoin::plan::{Plan, Refusal};
 use merganser_kernels::aggjoin::query::{self, JoinKind, Query};
-use merganser_kernels::aggjoin::run::{Emitter, Execution, Host, Sink};
+use merganser_kernels::aggjoin::run::{Emitter, Execution, Host, ResultColumn, Sink};
 use merganser_kernels::column::write_values;
 use merganser_kernels::error::Result;
 
@@ -25,8 +25,10 @@ mod ffi {
     struct QueryInput {
         kind: ValueKind,
         nullable: bool,
+        null_only_if_unmatched: bool,
         /// Zero if unknown.
         distinct: f64,
+        cost: f64,
         dense: bool,
         magnitude: f64,
         /// Unknown if `low` is the greater.
@@ -103,12 +105,19 @@ mod ffi {
         branches: Vec<QueryBranch>,
     }
 
+    struct QueryProductCheck {
+        factors: [InputRef; 2],
+        least: i64,
+        greatest: i64,
+    }
+
     struct JoinQuery {
         leaves: Vec<QueryLeaf>,
         equalities: Vec<QueryEquality>,
         outer_joins: Vec<QueryOuterJoin>,
         groups: Vec<InputRef>,
         aggregates: Vec<QueryAggregate>,
+        checks: Vec<QueryProductCheck>,
         native_joins: Vec<QueryNativeJoin>,
     }
 
@@ -145,10 +154,12 @@ mod ffi {
         input: usize,
     }
 
-    struct KeyRange {
-        known: bool,
+    struct KeyFilter {
+        /// There is no range if `low` is the greater.
         low: i64,
         high: i64,
+        /// Zero if there are too many.
+        few: usize,
     }
 
     unsafe extern "C++" {
@@ -183,6 +194,7 @@ mod ffi {
         type AggJoinEmitter;
 
         fn aggjoin_max_leaves() -> usize;
+        fn aggjoin_tame_magnitude() -> f64;
         fn plan_aggjoin(query: &JoinQuery) -> Result<Box<AggJoinPlanner>>;
         fn planning(self: &AggJoinPlanner) -> Planning;
         /// Each after its children. The last may be a hub, which follows the query's leaves and takes no rows.
@@ -199,7 +211,8 @@ mod ffi {
         fn set_null_row(self: &AggJoinRun, leaf: usize, inputs: &[ColumnView]) -> Result<()>;
         fn advance(self: &AggJoinRun, leaf: usize) -> Result<usize>;
         fn step(self: &AggJoinRun, leaf: usize, step: usize) -> Result<()>;
-        fn key_range(self: &AggJoinRun, leaf: usize, column: usize) -> Result<KeyRange>;
+        fn key_filter(self: &AggJoinRun, leaf: usize, column: usize) -> Result<KeyFilter>;
+        fn write_keys(self: &AggJoinRun, leaf: usize, column: usize, writer: Pin<&mut ResultWriter>) -> Result<()>;
         fn report(self: &AggJoinRun, leaf: usize) -> String;
         fn parts(self: &AggJoinRun) -> Result<usize>;
         fn emitter(self: &AggJoinRun, part: usize) -> Result<Box<AggJoinEmitter>>;
@@ -243,6 +256,10 @@ impl Host for Client {
 
 fn aggjoin_max_leaves() -> usize {
     query::MAX_LEAVES
+}
+
+fn aggjoin_tame_magnitude() -> f64 {
+    query::TAME_MAGNITUDE
 }
 
 fn plan_aggjoin(query: &ffi::JoinQuery) -> Guarded<Box<AggJoinPlanner>> {
@@ -320,10 +337,14 @@ impl AggJoinRun {
         guard(|| self.0.step(leaf, step))
     }
 
-    fn key_range(&self, leaf: usize, column: usize) -> Guarded<ffi::KeyRange> {
-        let range = guard(|| Ok(self.0.key_range(leaf, column)))?;
-        let (low, high) = range.unwrap_or_default();
-        Ok(ffi::KeyRange { known: range.is_some(), low, high })
+    fn key_filter(&self, leaf: usize, column: usize) -> Guarded<ffi::KeyFilter> {
+        let filter = guard(|| Ok(self.0.key_filter(leaf, column)))?;
+        let (low, high) = filter.range.unwrap_or((1, 0));
+        Ok(ffi::KeyFilter { low, high, few: filter.few.unwrap_or(0) })
+    }
+
+    fn write_keys(&self, leaf: usize, column: usize, mut writer: Pin<&mut ffi::ResultWriter>) -> Guarded<()> {
+        guard(|| self.0.visit_keys(leaf, column, |rows, keys| write(writer.as_mut(), rows, &[keys])))
     }
 
     fn report(&self, leaf: usize) -> String {
@@ -346,19 +367,20 @@ impl AggJoinSink {
 }
 
 impl AggJoinEmitter {
-    fn emit(&mut self, mut writer: Pin<&mut ffi::ResultWriter>) -> Guarded<usize> {
+    fn emit(&mut self, writer: Pin<&mut ffi::ResultWriter>) -> Guarded<usize> {
         guard(|| {
             let (rows, columns) = self.0.next_batch()?.unwrap_or_default();
-            for (index, column) in columns.iter().enumerate() {
-                let values = writer.as_mut().values(index, rows).map_err(host_error)?;
-                assert_eq!(values.len(), rows * column.kind.bytes());
-                write_values(column.kind, &column.words, values);
-                writer
-                    .as_mut()
-                    .finish(index, rows, column.presence.as_deref().unwrap_or_default())
-                    .map_err(host_error)?;
-            }
-            Ok(rows)
+            write(writer, rows, &columns).map(|()| rows)
         })
     }
+}
+
+fn write(mut writer: Pin<&mut ffi::ResultWriter>, rows: usize, columns: &[ResultColumn]) -> Result<()> {
+    for (index, column) in columns.iter().enumerate() {
+        let values = writer.as_mut().values(index, rows).map_err(host_error)?;
+        assert_eq!(values.len(), rows * column.kind.bytes());
+        write_values(column.kind, &column.words, values);
+        writer.as_mut().finish(index, rows, column.presence.as_deref().unwrap_or_default()).map_err(host_error)?;
+    }
+    Ok(())
 }

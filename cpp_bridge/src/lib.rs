@@ -1,7 +1,7 @@
 //! The Rust half of the bridge: DuckDB's buffers become slices, and panics become errors.
 
+pub mod aggjoin;
 pub mod asof;
 pub mod common;
 #[cfg(feature = "jemalloc")]
 mod jemalloc;
-pub mod aggjoin;

@@ -68,6 +68,12 @@ pub fn ordered_float(word: u64) -> u64 {
     word ^ ((word as i64 >> 63) as u64 | SIGN_BIT)
 }
 
+/// The inverse of [`ordered_float`].
+#[inline]
+pub fn unordered_float(word: u64) -> u64 {
+    if word & SIGN_BIT == 0 { !word } else { word ^ SIGN_BIT }
+}
+
 #[derive(Clone, Copy)]
 pub struct Column<'a> {
     kind: Kind,

@@ -2,7 +2,7 @@
 
 use merganser_kernels::aggjoin::query::{
     Aggregate, Branch, Condition, Equality, Function, Input, InputRef, JoinKind, Leaf, NativeJoin, OuterJoin, Product,
-    Query, Spread,
+    ProductCheck, Query, Spread,
 };
 
 use super::ffi;
@@ -24,6 +24,7 @@ impl From<&ffi::JoinQuery> for Query {
             outer_joins: all(&query.outer_joins),
             groups: all(&query.groups),
             aggregates: all(&query.aggregates),
+            checks: all(&query.checks),
             native_joins: query.native_joins.iter().map(native).collect(),
         }
     }
@@ -40,7 +41,9 @@ impl From<&ffi::QueryLeaf> for Leaf {
         let input = |input: &ffi::QueryInput| Input {
             kind: input.kind.into(),
             nullable: input.nullable,
+            null_only_if_unmatched: input.null_only_if_unmatched,
             distinct: (input.distinct > 0.0).then_some(input.distinct),
+            cost: input.cost,
             dense: input.dense,
             magnitude: input.magnitude,
             range: (input.low <= input.high).then_some((input.low, input.high)),
@@ -69,6 +72,12 @@ impl From<&ffi::QueryOuterJoin> for OuterJoin {
             _ => panic!("not a kind of join"),
         };
         Self { kind, parent: join.parent, child: join.child, keys: all(&join.keys), guard: join.guard.first().copied() }
+    }
+}
+
+impl From<&ffi::QueryProductCheck> for ProductCheck {
+    fn from(check: &ffi::QueryProductCheck) -> Self {
+        Self { factors: check.factors.each_ref().map(InputRef::from), range: (check.least, check.greatest) }
     }
 }
 

@@ -12,10 +12,10 @@
 //!                                summary ...
 //! ```
 //!
-//! To add an aggregate: name it in [`query::Function`], say which terms it needs in `plan/terms.rs`, and how they
-//! become a result in `run/emit.rs`. A new kind of state is an [`Op`](state::Op).
+//! `docs/architecture.md` says how to add an aggregate.
 
 pub mod plan;
+mod product;
 pub mod query;
 pub mod run;
 mod state;

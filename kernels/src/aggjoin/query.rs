@@ -6,6 +6,9 @@ use crate::column::Kind;
 /// A join of more leaves runs natively.
 pub const MAX_LEAVES: usize = 256;
 
+/// Sums of floats up to this can be multiplied without overflowing where no single product does.
+pub const TAME_MAGNITUDE: f64 = 1e50;
+
 #[derive(Clone, Debug, Default)]
 pub struct Query {
     pub leaves: Vec<Leaf>,
@@ -14,6 +17,7 @@ pub struct Query {
     pub outer_joins: Vec<OuterJoin>,
     pub groups: Vec<InputRef>,
     pub aggregates: Vec<Aggregate>,
+    pub checks: Vec<ProductCheck>,
     /// The same joins as the host would run them, for the cost gate.
     pub native_joins: Vec<NativeJoin>,
 }
@@ -34,8 +38,12 @@ pub struct Input {
     pub kind: Kind,
     /// False is a promise.
     pub nullable: bool,
+    /// It is NULL in the row of NULLs that a LEFT join adds, and in no other. True is a promise.
+    pub null_only_if_unmatched: bool,
     /// Estimated distinct values before the leaf's filters, if anything is known.
     pub distinct: Option<f64>,
+    /// Estimated nanoseconds to compute one value, beyond reading its columns.
+    pub cost: f64,
     /// Whether the values are thought to fill their range.
     pub dense: bool,
     /// No value is further from zero. A promise; infinite if nothing is known.
@@ -89,8 +97,9 @@ pub struct NativeJoin {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Function {
     Count,
-    /// Exact, as 128 bits. A product of several factors is promised to lie within 64 bits.
+    /// Exact, as 128 bits. A product of several factors is promised to lie within 64 bits, or has a [`ProductCheck`].
     IntegerSum,
+    /// In a product of more than two factors, none is beyond [`TAME_MAGNITUDE`].
     FloatSum,
     Min,
     Max,
@@ -133,6 +142,14 @@ pub struct Branch {
 pub struct Product {
     pub coefficient: i64,
     pub factors: Vec<InputRef>,
+}
+
+/// The query fails if, in any joined row, the product of two integers of different leaves is out of this range.
+#[derive(Clone, Copy, Debug)]
+pub struct ProductCheck {
+    /// Each fits a signed word.
+    pub factors: [InputRef; 2],
+    pub range: (i64, i64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

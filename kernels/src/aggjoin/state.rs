@@ -27,6 +27,12 @@ pub enum Op {
     /// Count, mean and M2, as floats. Raw sums of squares would cancel.
     Moments,
     Best(Best),
+    /// One factor of a checked product of integers: its [`Span`](super::product::Span).
+    Span,
+    /// Whether the product of two spans leaves this range.
+    Overflow((i64, i64)),
+    /// One factor of a product of floats that may be of any size: see [`product`](super::product).
+    Factor,
 }
 
 /// The row that sorts first by a value of any width: `| found | order | payload | payload is not NULL |`.
@@ -40,9 +46,16 @@ pub struct Best {
 impl Op {
     pub fn words(self) -> usize {
         match self {
-            Self::Count | Self::SmallSum | Self::FloatSum | Self::Greatest | Self::Or | Self::Xor => 1,
-            Self::IntegerSum => 2,
+            Self::Count
+            | Self::SmallSum
+            | Self::FloatSum
+            | Self::Greatest
+            | Self::Or
+            | Self::Xor
+            | Self::Overflow(_) => 1,
+            Self::IntegerSum | Self::Span => 2,
             Self::Moments => 3,
+            Self::Factor => 4,
             Self::Best(best) => 1 + best.order.words() + best.payload.map_or(0, |kind| kind.words() + 1),
         }
     }
@@ -56,7 +69,7 @@ impl Op {
 
     /// Whether a row counts the same however often it is repeated.
     pub fn ignores_weight(self) -> bool {
-        matches!(self, Self::Greatest | Self::Or | Self::Best(_))
+        matches!(self, Self::Greatest | Self::Or | Self::Best(_) | Self::Span | Self::Overflow(_))
     }
 }
 
@@ -78,6 +91,7 @@ pub fn wide(low: u64, high: u64) -> u128 {
 /// word, which is then the sign of the low one.
 pub fn combine(op: Op, target: Target, columns: &[Words]) -> Result<()> {
     let float = f64::from_bits;
+    let add_floats = |a, b| (float(a) + float(b)).to_bits();
     let add_wide = |a: [u64; 2], b: [u64; 2]| {
         let sum = wide(a[0], a[1]).wrapping_add(wide(b[0], b[1]));
         [sum as u64, (sum >> 64) as u64]
@@ -85,9 +99,9 @@ pub fn combine(op: Op, target: Target, columns: &[Words]) -> Result<()> {
     match (op, columns) {
         (Op::Count, [counts]) => fold_word(target, counts, u64::saturating_add),
         (Op::SmallSum, [sums, ..]) => fold_word(target, sums, u64::wrapping_add),
-        (Op::FloatSum, [sums]) => fold_word(target, sums, |a, b| (float(a) + float(b)).to_bits()),
+        (Op::FloatSum, [sums]) => fold_word(target, sums, add_floats),
         (Op::Greatest, [words]) => fold_word(target, words, u64::max),
-        (Op::Or, [words]) => fold_word(target, words, |a, b| a | b),
+        (Op::Or | Op::Overflow(_), [words]) => fold_word(target, words, |a, b| a | b),
         (Op::Xor, [words]) => fold_word(target, words, |a, b| a ^ b),
         (Op::IntegerSum, [low]) => fold(target, low.iter().map(|&low| [low, (low as i64 >> 63) as u64]), add_wide),
         (Op::IntegerSum, [low, high]) => {
@@ -96,6 +110,16 @@ pub fn combine(op: Op, target: Target, columns: &[Words]) -> Result<()> {
         (Op::Moments, [count, mean, m2]) => {
             let moments = count.iter().zip(&**mean).zip(&**m2).map(|((&count, &mean), &m2)| [count, mean, m2]);
             fold(target, moments, |a, b| merge_moments(a.map(float), b.map(float)).map(f64::to_bits));
+        }
+        (Op::Span, [high, low]) => {
+            let spans = high.iter().zip(&**low).map(|(&high, &low)| [high, low]);
+            fold(target, spans, |a, b| [a[0].max(b[0]), a[1].max(b[1])]);
+        }
+        (Op::Factor, [sum, huge, high, low]) => {
+            let factors = (0..sum.len()).map(|row| [sum[row], huge[row], high[row], low[row]]);
+            fold(target, factors, |a, b| {
+                [add_floats(a[0], b[0]), add_floats(a[1], b[1]), a[2].max(b[2]), a[3].max(b[3])]
+            });
         }
         (Op::Best(best), _) => return keep_best(best, target, columns),
         _ => panic!("{op:?} does not take {} words", columns.len()),

@@ -4,6 +4,7 @@
 //! columns --KeyFormat::encode--> Keys (word columns) --KeyTable--> slots --> rows of the caller's words
 //! ```
 
+mod compare;
 mod direct;
 mod format;
 mod hashed;

@@ -95,13 +95,18 @@ fn access(query: &Query, inputs: &[InputRef], keys: f64) -> f64 {
     table * (1.0 + (keys / KEYS_IN_CACHE).min(2.0)) + inputs.iter().map(|&at| column(query.input(at))).sum::<f64>()
 }
 
-fn sides(edge: &Edge) -> (Vec<InputRef>, Vec<InputRef>) {
-    edge.keys.iter().map(|key| (key.left, key.right)).unzip()
+/// Up to how many keys a Bloom filter on this input of a leaf drops enough rows to pay for itself.
+pub fn few_keys(rows: f64, input: Input) -> f64 {
+    (rows / 16.0).min(input.distinct.unwrap_or(rows) / 4.0)
+}
+
+fn sides(keys: &[Equality]) -> (Vec<InputRef>, Vec<InputRef>) {
+    keys.iter().map(|key| (key.left, key.right)).unzip()
 }
 
 /// The share of the parent's rows that the edge lets through.
 fn survival(query: &Query, edge: &Edge, child: &Shape) -> f64 {
-    let (left, right) = sides(edge);
+    let (left, right) = sides(&edge.keys);
     // Where the parent's distinct count is unknown, its keys are taken to be among the child's.
     let known = left.iter().all(|&at| query.input(at).distinct.is_some());
     let domain = distinct_keys(query, &right).max(if known { distinct_keys(query, &left) } else { 1.0 });
@@ -115,7 +120,7 @@ fn survival(query: &Query, edge: &Edge, child: &Shape) -> f64 {
 /// those that multiply rows last.
 pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
     let keys_up: Vec<Vec<InputRef>> =
-        tree.edges_up().iter().map(|edge| edge.map_or_else(Vec::new, |e| sides(e).1)).collect();
+        tree.edges_up().iter().map(|edge| edge.map_or_else(Vec::new, |e| sides(&e.keys).1)).collect();
     let mut shapes = vec![Shape::default(); query.leaves.len()];
     let mut estimate = Estimate { fused: 0.0, tables: vec![(0.0, 0.0); query.leaves.len()], groups: 1.0 };
     let mut aggregates = vec![0.0; query.leaves.len()];
@@ -183,10 +188,23 @@ pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate) -> Costs {
     let aggregate = joined * (grouping + PER_AGGREGATE * query.aggregates.len() as f64)
         + estimate.groups.min(joined) * NATIVE_GROUP;
 
-    let repeats =
-        |&at: &InputRef| query.input(at).distinct.is_none_or(|count| query.leaves[at.leaf].rows > REPEATS * count);
-    let inner = graph.variables.iter().any(|variable| variable.members.iter().filter(|at| repeats(at)).count() > 1);
-    let fans_out = |keys: &[Equality]| keys.iter().all(|key| repeats(&key.left) && repeats(&key.right));
-    let left = query.outer_joins.iter().any(|join| join.kind == JoinKind::Left && fans_out(&join.keys));
-    Costs { fused: estimate.fused, native: scans + joins.sum::<f64>() + aggregate, many_to_many: inner || left }
+    Costs {
+        fused: estimate.fused,
+        native: scans + joins.sum::<f64>() + aggregate,
+        many_to_many: is_many_to_many(query, graph),
+    }
+}
+
+/// Whether two leaves both repeat the whole key that they have in common.
+fn is_many_to_many(query: &Query, graph: &Graph) -> bool {
+    let repeats = |key: &[InputRef]| {
+        let distinct: Option<f64> = key.iter().map(|&at| query.input(at).distinct).product();
+        distinct.is_none_or(|distinct| key.is_empty() || query.leaves[key[0].leaf].rows > REPEATS * distinct)
+    };
+    let both_repeat = |keys: &[Equality]| {
+        let (left, right) = sides(keys);
+        repeats(&left) && repeats(&right)
+    };
+    query.outer_joins.iter().any(|join| join.kind == JoinKind::Left && both_repeat(&join.keys))
+        || graph.neighbours().any(|keys| both_repeat(&keys))
 }

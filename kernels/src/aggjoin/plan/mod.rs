@@ -15,7 +15,7 @@ pub(super) use program::{Node, Operand, Probe, Step};
 pub(super) use terms::{Form, Output, Part};
 
 use super::query::{JoinKind, MAX_LEAVES, Query};
-use crate::column::Kind;
+use program::Program;
 use tree::Graph;
 
 /// Roots tried: the largest leaves and those with groups. This keeps planning quadratic in the number of leaves.
@@ -30,6 +30,8 @@ pub struct Plan {
     /// For each group of the query, its column in the root's key.
     pub(super) groups: Vec<usize>,
     pub(super) outputs: Vec<Output<usize>>,
+    /// The root's state words that tell of an overflowed product.
+    pub(super) checks: Vec<usize>,
     pub costs: Costs,
 }
 
@@ -85,9 +87,9 @@ impl Plan {
             })
             .min_by(|a, b| a.2.fused.total_cmp(&b.2.fused))
             .expect("block zero has a leaf");
-        let (nodes, groups, outputs) = program::compile(&extended, &tree, &estimate.tables);
+        let Program { nodes, groups, outputs, checks } = program::compile(&extended, &tree, &estimate.tables);
         let costs = cost::compare(query, &graph, &estimate);
-        Ok(Self { nodes, order: tree.order, has_hub: tree.has_hub, groups, outputs, costs })
+        Ok(Self { nodes, order: tree.order, has_hub: tree.has_hub, groups, outputs, checks, costs })
     }
 
     /// Whether this is a leaf that the planner added after those of the query. It takes no rows.
@@ -126,16 +128,23 @@ impl Plan {
         self.nodes[leaf].edge_inputs.iter().copied()
     }
 
-    /// Integer inputs whose values outside a child's key range are of no use, and need not be scanned.
+    /// Up to how many keys a leaf may have for one column of them to make a useful filter on its parent's scan.
+    pub(super) fn few_keys(&self, leaf: usize, column: usize) -> usize {
+        let of_parent = |parent: &Node| {
+            let probe = parent.probes.iter().find(|probe| probe.child == leaf)?;
+            Some(cost::few_keys(parent.rows, parent.inputs[probe.keys[column]]) as usize)
+        };
+        self.nodes.iter().find_map(of_parent).unwrap_or(0)
+    }
+
+    /// Inputs whose values are of no use unless a child has them, and which a scan may filter.
     pub fn restrictions(&self, leaf: usize) -> Vec<Restriction> {
         let required =
             self.nodes[leaf].probes.iter().filter(|probe| matches!(probe.kind, JoinKind::Inner | JoinKind::Semi));
         let of_probe = |probe: &Probe| {
             let columns = probe.keys.iter().zip(&self.nodes[probe.child].key_columns).enumerate();
             columns
-                .filter(|(_, (_, key))| {
-                    !key.nullable && !key.kind.is_float() && key.kind.words() == 1 && key.kind != Kind::U64
-                })
+                .filter(|(_, (_, key))| !key.nullable)
                 .map(|(column, (&input, _))| Restriction { child: probe.child, column, input })
                 .collect::<Vec<_>>()
         };

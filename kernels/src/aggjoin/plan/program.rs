@@ -37,6 +37,8 @@ pub struct Node {
     /// The first column of each text.
     pub texts: Vec<usize>,
     pub null_extended: bool,
+    /// Estimates: the rows that it reads, those that reach its table, and the entries that they make.
+    pub rows: f64,
     pub expected_rows: usize,
     pub expected_keys: usize,
     /// Of the table's key words, if statistics give them.
@@ -51,6 +53,8 @@ pub struct Probe {
     pub required: Vec<usize>,
     pub states: Range<usize>,
     pub carried: Range<usize>,
+    /// Under a LEFT join that carries no groups, a column with the child's weight, and zero for a miss.
+    pub matches: Option<usize>,
 }
 
 /// Accumulates one term: the product of the values, as often as the product of the counts.
@@ -166,8 +170,17 @@ struct Compiler<'a> {
     nodes: Vec<Node>,
 }
 
-/// The nodes, the key column of each group, and the outputs.
-pub fn compile(query: &Query, tree: &Tree, tables: &[(f64, f64)]) -> (Vec<Node>, Vec<usize>, Vec<Output<usize>>) {
+pub struct Program {
+    /// By leaf.
+    pub nodes: Vec<Node>,
+    /// For each group of the query, its column in the root's key.
+    pub groups: Vec<usize>,
+    pub outputs: Vec<Output<usize>>,
+    /// The root's state words that tell of an overflowed product.
+    pub checks: Vec<usize>,
+}
+
+pub fn compile(query: &Query, tree: &Tree, tables: &[(f64, f64)]) -> Program {
     let (leaves, root) = (query.leaves.len(), tree.root());
     let mut compiler = Compiler {
         query,
@@ -179,6 +192,7 @@ pub fn compile(query: &Query, tree: &Tree, tables: &[(f64, f64)]) -> (Vec<Node>,
     };
     let register = &mut |term| compiler.states[root].register(term);
     let outputs: Vec<_> = query.aggregates.iter().map(|aggregate| terms::lower(query, aggregate, register)).collect();
+    let checks = query.checks.iter().map(Term::of_check).map(register).collect();
     let root_terms = compiler.states[root].terms.clone();
 
     let up = tree.edges_up();
@@ -187,7 +201,9 @@ pub fn compile(query: &Query, tree: &Tree, tables: &[(f64, f64)]) -> (Vec<Node>,
         compiler.below[leaf] = (0..leaves).map(below).collect();
         for term in &root_terms {
             let part = compiler.part_below(leaf, term);
-            compiler.states[leaf].register(part);
+            if !up[leaf].is_some_and(|edge| compiler.counts_matches(edge, &part)) {
+                compiler.states[leaf].register(part);
+            }
         }
         let (expected_rows, expected_keys) = (tables[leaf].0 as usize, tables[leaf].1 as usize);
         compiler.nodes[leaf] = Node { expected_rows, expected_keys, ..compiler.node(leaf, up[leaf]) };
@@ -201,7 +217,7 @@ pub fn compile(query: &Query, tree: &Tree, tables: &[(f64, f64)]) -> (Vec<Node>,
     let column_of =
         |group| compiler.groups[root].iter().position(|kept| kept == group).expect("every group reaches the root");
     let groups = tree.groups.iter().map(column_of).collect();
-    (compiler.nodes, groups, outputs)
+    Program { nodes: compiler.nodes, groups, outputs, checks }
 }
 
 impl Compiler<'_> {
@@ -216,6 +232,16 @@ impl Compiler<'_> {
         if small { Term { op: Op::SmallSum, ..part } } else { part }
     }
 
+    /// Whether the child's part of a term is its weight, but zero for a LEFT join's miss. It then needs no state.
+    fn counts_matches(&self, edge: &Edge, part: &Term) -> bool {
+        let tests_match = |condition: &Condition| matches!(*condition, Condition::NotNull(at) if at.leaf == edge.child && self.query.input(at).null_only_if_unmatched);
+        edge.kind == JoinKind::Left
+            && part.op == Op::Count
+            && !part.conditions.is_empty()
+            && part.conditions.iter().all(tests_match)
+            && !self.tree.groups.iter().any(|group| self.below[edge.child][group.input.leaf])
+    }
+
     /// NULL is a key only if both sides can have it.
     fn key_column(&self, key: &Equality) -> KeyColumn {
         let (left, right) = (self.query.input(key.left), self.query.input(key.right));
@@ -225,8 +251,12 @@ impl Compiler<'_> {
     /// The node of a leaf whose children have theirs.
     fn node(&mut self, leaf: usize, up: Option<&Edge>) -> Node {
         let description = &self.query.leaves[leaf];
-        let mut node =
-            Node { inputs: description.inputs.clone(), state_words: self.states[leaf].words, ..Node::default() };
+        let mut node = Node {
+            inputs: description.inputs.clone(),
+            rows: description.rows,
+            state_words: self.states[leaf].words,
+            ..Node::default()
+        };
         for input in &description.inputs {
             let column = node.add_columns(input.kind.words() + 1).start;
             node.input_columns.push(column);
@@ -271,7 +301,8 @@ impl Compiler<'_> {
         let guard = edge.guard.map(|input| node.input_columns[input]);
         let required = strict.map(|key| node.not_null_column(key.left.input)).chain(guard).collect();
         let keys = edge.keys.iter().map(|key| key.left.input).collect();
-        Probe { child: edge.child, kind: edge.kind, keys, required, states, carried }
+        let matches = (edge.kind == JoinKind::Left && carried.is_empty()).then(|| node.add_columns(1).start);
+        Probe { child: edge.child, kind: edge.kind, keys, required, states, carried, matches }
     }
 
     fn step(&self, leaf: usize, node: &Node, term: &Term) -> Step {
@@ -290,8 +321,13 @@ impl Compiler<'_> {
                 part,
             })
             .collect();
-        for probe in node.probes.iter().filter(|probe| matches!(probe.kind, JoinKind::Inner | JoinKind::Left)) {
+        let probes = node.probes.iter().zip(&self.tree.edges[leaf]);
+        for (probe, edge) in probes.filter(|(probe, _)| matches!(probe.kind, JoinKind::Inner | JoinKind::Left)) {
             let part = self.part_below(probe.child, term);
+            if self.counts_matches(edge, &part) {
+                counts.extend(probe.matches);
+                continue;
+            }
             let column = probe.states.start + self.states[probe.child].offsets[&part];
             if !part.values.is_empty() {
                 values.push(Operand::State { column, words: part.op.words() });

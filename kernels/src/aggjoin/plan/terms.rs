@@ -4,7 +4,9 @@
 //! condition belongs to one leaf, so the term splits along any edge of the tree: the part below the edge is a term
 //! too, and is what the summary keeps.
 
-use crate::aggjoin::query::{Aggregate, Branch, Condition, Function, InputRef, Query, Spread};
+use crate::aggjoin::query::{
+    Aggregate, Branch, Condition, Function, InputRef, ProductCheck, Query, Spread, TAME_MAGNITUDE,
+};
 use crate::aggjoin::state::{Best, Op};
 use crate::column::Kind;
 
@@ -23,6 +25,8 @@ pub enum Part {
     /// The fields of a [`Best`].
     Order,
     Payload,
+    /// One of two factors that nothing bounds, as the state of [`Op::Span`] or [`Op::Factor`].
+    Unbounded,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -40,7 +44,18 @@ impl Term {
     pub fn restricted(&self, within: impl Fn(usize) -> bool) -> Self {
         let values: Vec<_> = self.values.iter().copied().filter(|(input, _)| within(input.leaf)).collect();
         let conditions = self.conditions.iter().copied().filter(|condition| within(condition.input().leaf)).collect();
-        Self { op: if values.is_empty() { Op::Count } else { self.op }, values, conditions }
+        let op = match (self.op, &values[..]) {
+            (_, []) => Op::Count,
+            (Op::Overflow(_), [_]) => Op::Span,
+            (Op::FloatSum, [(_, Part::Unbounded)]) => Op::Factor,
+            (op, _) => op,
+        };
+        Self { op, values, conditions }
+    }
+
+    pub fn of_check(check: &ProductCheck) -> Self {
+        let values = check.factors.map(|factor| (factor, Part::Unbounded)).into();
+        Self { op: Op::Overflow(check.range), values, conditions: check.factors.map(Condition::NotNull).into() }
     }
 }
 
@@ -117,7 +132,14 @@ pub fn lower<T>(query: &Query, aggregate: &Aggregate, register: &mut impl FnMut(
                         (false, true) => (Op::IntegerSum, &mut sums),
                         (false, false) => (Op::FloatSum, &mut sums),
                     };
-                    terms.push((product.coefficient, term(op, branch, whole(&product.factors))));
+                    let wild = |factor| query.input(factor).magnitude > TAME_MAGNITUDE;
+                    let values = match product.factors[..] {
+                        [a, b] if !exact && a.leaf != b.leaf && (wild(a) || wild(b)) => {
+                            vec![(a, Part::Unbounded), (b, Part::Unbounded)]
+                        }
+                        _ => whole(&product.factors),
+                    };
+                    terms.push((product.coefficient, term(op, branch, values)));
                 }
             }
             if exact {

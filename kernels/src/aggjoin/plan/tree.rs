@@ -97,6 +97,12 @@ impl<'a> Graph<'a> {
         styles[..1 + usize::from(chains)].iter().map(|&style| self.tree(root, style)).collect()
     }
 
+    /// The keys of each pair of leaves that have some in common.
+    pub fn neighbours(&self) -> impl Iterator<Item = Vec<Equality>> {
+        let pairs = (0..self.shared.len()).flat_map(|a| (0..a).map(move |b| (a, b)));
+        pairs.filter(|&(a, b)| self.shared[a][b] > 0).map(|(a, b)| self.keys(a, b))
+    }
+
     /// Prim's algorithm over the root's block: (parent, child), each parent before its children.
     fn span(&self, root: usize, style: Style) -> Vec<(usize, usize)> {
         let leaves = &self.query.leaves;

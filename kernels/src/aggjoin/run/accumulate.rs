@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::Leaf;
 use super::batch::Batch;
 use crate::aggjoin::plan::{Operand, Part, Step};
+use crate::aggjoin::product::{float_factors, integer_spans, multiply_factors, overflows};
 use crate::aggjoin::state::{Op, Target, combine, wide};
 use crate::column::{Kind, SIGN_BIT, Words, canonical_float, ordered_float};
 use crate::error::Result;
@@ -72,6 +73,8 @@ pub fn contribution<'a>(batch: &'a Batch, step: &Step) -> Vec<Words<'a>> {
     let first = values.next().expect("only a count has no value");
     let product = match step.op {
         Op::IntegerSum | Op::SmallSum => values.fold(first, |a, b| multiply_integers(&a, &b)),
+        Op::Overflow(range) => values.fold(first, |a, b| vec![overflows(&a, &b, range)]),
+        Op::FloatSum if first.len() == Op::Factor.words() => values.fold(first, |a, b| vec![multiply_factors(&a, &b)]),
         Op::FloatSum => values.fold(first, |a, b| vec![zip(&a[0], &b[0], |a, b| (float(a) * float(b)).to_bits())]),
         _ => first.into_iter().chain(values.flatten()).collect(),
     };
@@ -122,6 +125,8 @@ fn value<'a>(batch: &'a Batch, op: Op, operand: Operand) -> Vec<Words<'a>> {
         (Op::Moments, _) => {
             vec![constant(1f64.to_bits()), word(0), map(&word(0), |x| (float(x) * 0.0).abs().to_bits())]
         }
+        (_, Part::Unbounded) if kind.is_float() => float_factors(&word(0)),
+        (_, Part::Unbounded) => integer_spans(&word(0)),
         (_, Part::Order) if kind == Kind::Text => vec![constant(1), word(0), word(1)],
         (_, Part::Order) if kind.words() == 2 => vec![constant(1), word(0), rank(kind, word(1))],
         (_, Part::Order) => vec![constant(1), rank(kind, word(0))],
@@ -183,7 +188,14 @@ fn repeat<'a>(op: Op, mut states: Vec<Words<'a>>, counts: &[u64]) -> Vec<Words<'
         Op::FloatSum => states[0] = scale(&states[0]),
         Op::Moments => (states[0], states[2]) = (scale(&states[0]), scale(&states[2])),
         Op::Xor => states[0] = zip(&states[0], counts, |word, count| word & (count & 1).wrapping_neg()),
-        Op::Count | Op::Greatest | Op::Or | Op::Best(_) => states[0] = zip(&states[0], counts, if_any),
+        Op::Count | Op::Greatest | Op::Or | Op::Overflow(_) | Op::Best(_) => {
+            states[0] = zip(&states[0], counts, if_any)
+        }
+        Op::Span => return states.iter().map(|words| zip(words, counts, if_any)).collect(),
+        Op::Factor => {
+            let span = repeat(Op::Span, states.split_off(2), counts);
+            return states.iter().map(|sums| scale(sums)).chain(span).collect();
+        }
     }
     states
 }

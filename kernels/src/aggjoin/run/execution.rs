@@ -1,23 +1,24 @@
 //! One run of a plan: the phases that each leaf goes through.
 //!
 //! ```text
-//! Sinking -> Resuming (once for each spilled child) -> Preparing -> Merging -> Resident
-//!                                                               \-> Unmerged: a shard is merged when it is needed
+//! Sinking -> Resuming (once for each spilled child) -> Preparing -+-> Merging -> Resident
+//!                                                                 +-> Unmerged: each shard is merged when it is read
+//!                                                                 +-> Waiting: the hub prepares and shards it later
 //! ```
 
+use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard};
-use std::{fmt, mem};
 
 use super::budget::{Budget, Host};
 use super::emit::Emitter;
 use super::merge::{Partial, Preparation, Strategy, merge_shard, merge_whole};
+use super::report::LeafReport;
 use super::sink::{Lookup, Sink, null_entry};
 use super::spill::{Spill, partitions_of};
 use super::summary::{Entries, Shard, Summary};
 use super::{Context, Leaf};
 use crate::aggjoin::plan::Plan;
-use crate::aggjoin::query::JoinKind;
 use crate::column::Column;
 use crate::error::Result;
 use crate::keys::{KeyFormat, Shards};
@@ -65,35 +66,8 @@ struct LeafState {
     report: OnceLock<LeafReport>,
 }
 
-/// What a finished leaf did.
-#[derive(Clone, Copy, Debug)]
-pub struct LeafReport {
-    pub rows: usize,
-    /// For a table that is not merged yet, a key counts once for each thread and each flush that had it.
-    pub keys: usize,
-    pub merged: bool,
-    pub direct: bool,
-    pub shards: usize,
-    pub lists: bool,
-    pub spilled: bool,
-}
-
-impl fmt::Display for LeafReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (bound, table) = (if self.merged { "" } else { "up to " }, if self.direct { "direct" } else { "hashed" });
-        write!(f, "{} rows, {bound}{} keys, {table}", self.rows, self.keys)?;
-        if self.shards > 1 {
-            write!(f, ", {} shards", self.shards)?;
-        }
-        [(self.lists, ", lists"), (self.spilled, ", spilled")]
-            .iter()
-            .filter(|note| note.0)
-            .try_for_each(|note| f.write_str(note.1))
-    }
-}
-
 pub struct Execution {
-    context: Arc<Context>,
+    pub(super) context: Arc<Context>,
     leaves: Vec<LeafState>,
 }
 
@@ -132,7 +106,7 @@ impl Execution {
         mem::replace(&mut self.leaves[leaf].phase.write().unwrap_or_else(PoisonError::into_inner), phase)
     }
 
-    fn summary(&self, leaf: usize) -> Option<Arc<Summary>> {
+    pub(super) fn summary(&self, leaf: usize) -> Option<Arc<Summary>> {
         if let Phase::Resident(summary) = &*self.phase(leaf) { Some(summary.clone()) } else { None }
     }
 
@@ -140,21 +114,6 @@ impl Execution {
         let lookup =
             |child| Lookup { summary: self.summary(child), null_entry: self.leaves[child].null_entry.get().cloned() };
         self.context.plan.nodes[leaf].probes.iter().map(|probe| lookup(probe.child)).collect()
-    }
-
-    /// The least and greatest value in one column of a finished leaf's key, if it is known and there are keys.
-    pub fn key_range(&self, leaf: usize, column: usize) -> Option<(i64, i64)> {
-        let word = self.context.edge_formats[leaf].words_of(column..column + 1).start;
-        Some(self.summary(leaf)?.bounds()?.0[word]).filter(|(low, high)| low <= high)
-    }
-
-    /// Whether a child that every row needs a partner in is empty, so that the leaf need not be read.
-    pub fn nothing_joins(&self, leaf: usize) -> bool {
-        let mut probes = self.context.plan.nodes[leaf].probes.iter();
-        probes.any(|probe| {
-            matches!(probe.kind, JoinKind::Inner | JoinKind::Semi)
-                && self.report(probe.child).is_some_and(|child| child.keys == 0)
-        })
     }
 
     pub fn report(&self, leaf: usize) -> Option<LeafReport> {

@@ -10,9 +10,12 @@ mod batch;
 mod budget;
 mod emit;
 mod execution;
+mod finish;
 mod merge;
 mod outer_product;
 mod probe;
+mod report;
+mod restrict;
 mod sink;
 mod spill;
 mod summary;
@@ -20,8 +23,11 @@ mod summary;
 use std::sync::Arc;
 
 pub use budget::Host;
-pub use emit::{Emitter, ResultColumn};
-pub use execution::{Execution, LeafReport};
+pub use emit::Emitter;
+pub use execution::Execution;
+pub use finish::ResultColumn;
+pub use report::LeafReport;
+pub use restrict::KeyFilter;
 pub use sink::Sink;
 
 use super::plan::{Node, Plan};

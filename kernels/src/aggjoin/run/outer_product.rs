@@ -3,16 +3,22 @@
 //! Expanding them would copy each pair through a dozen loops. But a pair's slot is the row's offset in the grid plus
 //! the entry's, and its contribution the row's share times the entry's state, so one loop a term will do.
 
+use std::ops::Range;
+
 use super::Leaf;
 use super::accumulate::{contribution, table_key_words, widen};
 use super::batch::Batch;
 use super::probe::Run;
 use super::summary::Entries;
-use crate::aggjoin::plan::{Operand, Step};
+use crate::aggjoin::plan::{Node, Operand, Step};
+use crate::aggjoin::product::Span;
 use crate::aggjoin::state::{Op, wide};
 use crate::column::Words;
 use crate::error::Result;
 use crate::keys::{Bounds, KeyTable, Keys};
+
+/// A few milliseconds of work.
+const PAIRS_PER_POLL: usize = 1 << 20;
 
 /// One term, split into what the row brings and the column of the entries that it multiplies.
 struct Factors<'a> {
@@ -24,31 +30,50 @@ struct Factors<'a> {
     entry_words: usize,
 }
 
-/// `None` unless the entries bring a count to a count, or a sum to a sum.
-fn split<'a>(batch: &'a Batch, step: &Step, states: &std::ops::Range<usize>) -> Option<Factors<'a>> {
+/// The step without what the entries bring to it, and the first column and the width of that.
+fn without_entries(step: &Step, states: &Range<usize>) -> Option<(Step, usize, usize)> {
     let mut own = step.clone();
-    let (column, entry_words) = match step.op {
-        Op::Count => (own.counts.pop()?, 1),
-        Op::FloatSum | Op::IntegerSum => match own.values.pop()? {
-            Operand::State { column, words } => (column, words),
-            Operand::Input { .. } => return None,
-        },
-        _ => return None,
+    let (column, words) = match own.values.pop() {
+        None => (own.counts.pop()?, 1),
+        Some(Operand::State { column, words }) => (column, words),
+        Some(Operand::Input { .. }) => return None,
     };
-    if !states.contains(&column) {
-        return None;
+    own.op = match step.op {
+        _ if own.values.is_empty() => Op::Count,
+        Op::Overflow(_) => Op::Span,
+        Op::FloatSum if words == Op::Factor.words() => Op::Factor,
+        op => op,
+    };
+    states.contains(&column).then(|| (own, column - states.start, words))
+}
+
+/// The terms that have something to add. `None` unless the entries bring a count to each count and a sum to each
+/// sum, and no product can overflow.
+fn split<'a>(node: &Node, batch: &'a Batch, lists: &[&Entries]) -> Option<Vec<Factors<'a>>> {
+    let mut terms = Vec::new();
+    for step in &node.steps {
+        let (own_step, entry_column, entry_words) = without_entries(step, &node.probes.last()?.states)?;
+        let mut own = contribution(batch, &own_step);
+        let spans = |column| lists.iter().map(move |list| Span([list.greatest[column], list.greatest[column + 1]]));
+        match (step.op, own_step.op) {
+            (Op::Count, _) | (Op::FloatSum, Op::FloatSum) => {}
+            (Op::FloatSum, Op::Count) => own[0] = own[0].iter().map(|&count| (count as f64).to_bits()).collect(),
+            (Op::FloatSum, Op::Factor)
+                if spans(entry_column + 2).chain([Span::of_all(&own[2..])]).all(Span::is_tame) => {}
+            (Op::IntegerSum, Op::Count) => own.push(vec![0; batch.rows].into()),
+            (Op::IntegerSum, _) => widen(&mut own),
+            (Op::Overflow(range), Op::Span) => {
+                let ours = Span::of_all(&own);
+                if spans(entry_column).any(|theirs| ours.overflows(theirs, range)) {
+                    return None;
+                }
+                continue;
+            }
+            _ => return None,
+        }
+        terms.push(Factors { op: step.op, offset: step.offset, own, entry_column, entry_words });
     }
-    if own.values.is_empty() {
-        own.op = Op::Count;
-    }
-    let mut words = contribution(batch, &own);
-    match (step.op, own.op) {
-        (Op::FloatSum, Op::Count) => words[0] = words[0].iter().map(|&count| (count as f64).to_bits()).collect(),
-        (Op::IntegerSum, Op::Count) => words.push(vec![0; batch.rows].into()),
-        (Op::IntegerSum, _) => widen(&mut words),
-        _ => {}
-    }
-    Some(Factors { op: step.op, offset: step.offset, own: words, entry_column: column - states.start, entry_words })
+    Some(terms)
 }
 
 /// Accumulates every pair of the runs, or none if the table or the terms do not allow it.
@@ -60,10 +85,8 @@ pub fn accumulate_runs(
     runs: &[Run],
 ) -> Result<bool> {
     let probe = &leaf.node.probes[leaf.node.probes.len() - 1];
-    let terms = leaf.node.steps.iter().map(|step| split(batch, step, &probe.states));
-    let (Some(grid), Some(terms)) = (table.grid().cloned(), terms.collect::<Option<Vec<_>>>()) else {
-        return Ok(false);
-    };
+    let Some(grid) = table.grid().cloned() else { return Ok(false) };
+    let Some(terms) = split(leaf.node, batch, lists) else { return Ok(false) };
 
     let own_keys = Keys { rows: batch.rows, words: table_key_words(leaf, batch, leaf.node.probes.len() - 1) };
     let mut bounds = Bounds::empty(own_keys.words.len());
@@ -90,7 +113,7 @@ pub fn accumulate_runs(
             let (rows, own, states) = (&mut rows[term.offset..], term.own[0][row], column(term.entry_column));
             let at = slots.iter().map(|&slot| slot as usize * stride);
             match term.op {
-                Op::Count if term.offset == 0 && entries.unit_weights => at.for_each(|at| {
+                Op::Count if term.offset == 0 && entries.has_unit_weights() => at.for_each(|at| {
                     added += usize::from(rows[at] == 0);
                     rows[at] = rows[at].saturating_add(own);
                 }),
@@ -115,7 +138,7 @@ pub fn accumulate_runs(
             }
         }
         unpolled += run.length;
-        if unpolled > 1 << 20 {
+        if unpolled > PAIRS_PER_POLL {
             leaf.context.budget.host.poll()?;
             unpolled = 0;
         }

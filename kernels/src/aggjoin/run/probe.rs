@@ -87,6 +87,9 @@ pub fn probe(node: &Node, stage: usize, child: Child, mut batch: Batch, next: &m
     for (word, column) in probe.states.clone().enumerate().skip(1) {
         batch.columns[column] = Some(or_null(child.summary.index_words(&hits, word), &weights, word).into());
     }
+    if let Some(column) = probe.matches.filter(|&column| node.last_use[column].is_some()) {
+        batch.columns[column] = Some(weights.clone().into());
+    }
     if null_entry.is_some() {
         weights.iter_mut().for_each(|weight| *weight = (*weight).max(1));
     }
@@ -111,7 +114,7 @@ fn expand(
         Run { row: row as u32, shard, start: start as usize, length: length as usize }
     });
     let runs: Vec<Run> = runs.collect();
-    let unit_weights = lists.iter().all(|entries| entries.unit_weights);
+    let unit_weights = lists.iter().all(|entries| entries.has_unit_weights());
     let attach = |batch: &mut Batch, read: &dyn Fn(&[&[u64]]) -> Vec<u64>| {
         for (word, column) in (probe.states.start..probe.carried.end).enumerate().skip(unit_weights.into()) {
             let words = read(&lists.iter().map(|entries| &*entries.columns[word]).collect::<Vec<_>>());

@@ -162,6 +162,9 @@ pub(super) fn null_entry(leaf: Leaf, lookups: &[Lookup], inputs: &[Column]) -> R
                 *column = Some(Cow::Borrowed(words));
             }
         }
+        if let Some(column) = probe.matches {
+            batch.columns[column] = Some(Cow::Borrowed(&[0]));
+        }
     }
     let mut table = KeyTable::new(&leaf.context.pool, leaf.table_format, leaf.node.state_words, 0)?;
     add_rows(leaf, &mut table, usize::MAX, &table_keys(leaf, &batch), None, |step| contribution(&batch, step))?;

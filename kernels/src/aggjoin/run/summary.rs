@@ -19,8 +19,8 @@ pub const LIST_START: usize = 1;
 /// States and then carried groups, a column for each word.
 pub struct Entries {
     pub columns: Vec<Buffer<u64>>,
-    /// Every weight is one.
-    pub unit_weights: bool,
+    /// By state word.
+    pub greatest: Vec<u64>,
     pub carried_bounds: Bounds,
     arena: Arena,
 }
@@ -65,10 +65,14 @@ impl Entries {
         carried_bounds.include(&Keys { rows: table.key_count(), words });
         Ok(Self {
             carried_bounds,
-            unit_weights: columns[0].iter().all(|&weight| weight == 1),
+            greatest: columns[..node.state_words].iter().map(|words| words.iter().copied().fold(0, u64::max)).collect(),
             columns,
             arena: table.into_arena(),
         })
+    }
+
+    pub fn has_unit_weights(&self) -> bool {
+        self.greatest[0] <= 1
     }
 
     fn bytes(&self) -> usize {

@@ -1,0 +1,30 @@
+//! What `EXPLAIN ANALYZE` and the trace say of a leaf.
+
+use std::fmt;
+
+/// What a finished leaf did.
+#[derive(Clone, Copy, Debug)]
+pub struct LeafReport {
+    pub rows: usize,
+    /// For a table that is not merged yet, a key counts once for each thread and each flush that had it.
+    pub keys: usize,
+    pub merged: bool,
+    pub direct: bool,
+    pub shards: usize,
+    pub lists: bool,
+    pub spilled: bool,
+}
+
+impl fmt::Display for LeafReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (bound, table) = (if self.merged { "" } else { "up to " }, if self.direct { "direct" } else { "hashed" });
+        write!(f, "{} rows, {bound}{} keys, {table}", self.rows, self.keys)?;
+        if self.shards > 1 {
+            write!(f, ", {} shards", self.shards)?;
+        }
+        [(self.lists, ", lists"), (self.spilled, ", spilled")]
+            .iter()
+            .filter(|note| note.0)
+            .try_for_each(|note| f.write_str(note.1))
+    }
+}

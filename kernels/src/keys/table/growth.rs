@@ -1,0 +1,124 @@
+//! When a table grows, and whether it then becomes direct or hashed.
+
+use super::{Form, KeyTable};
+use crate::error::{Error, Result};
+use crate::keys::hashed::Buckets;
+use crate::keys::{Bounds, Grid};
+use crate::memory::Buffer;
+
+/// A grid this small costs less than hashing, however few of its slots are used.
+const SMALL_GRID: usize = 1 << 14;
+/// Up to this many slots a key, a grid needs no more than a few times the memory of a hashed table.
+const SLOTS_PER_KEY: usize = 8;
+/// The same while enough rows are still expected to fill the grid.
+const SLOTS_PER_EARLY_KEY: usize = 64;
+/// How many times its need a hashed table may grow at once, towards the keys that it expects.
+const LEAP: usize = 8;
+
+impl KeyTable {
+    /// Makes room for `more` keys that will arrive in hash order, which would pile up in a table that grows later.
+    pub fn reserve(&mut self, more: usize) -> Result<()> {
+        match self.form {
+            Form::Hashed(_) if (self.keys + more) * 5 > self.slots() * 4 => {
+                self.reform(self.buckets_for((self.keys + more) * 5 / 4 + 1))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Puts the rows in hash order, if they are not.
+    pub fn make_hashed(&mut self) -> Result<()> {
+        if self.grid().is_some() { self.reform(self.buckets_for(self.keys * 4 / 3 + 1)) } else { Ok(()) }
+    }
+
+    /// Puts the rows in a grid, if they are not. The keys have no text, and bounds that are not too wide.
+    pub fn make_direct(&mut self) -> Result<()> {
+        match (&self.form, &self.seen) {
+            (Form::Hashed(_), Some(seen)) if self.keys > 0 => self.reform(Form::Direct(Grid::new(seen.clone()))),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn bytes_of(&self, form: &Form) -> usize {
+        let (slots, stride) = self.size_of(form);
+        slots * stride * 8
+    }
+
+    fn buckets_for(&self, slots: usize) -> Form {
+        Form::Hashed(Buckets {
+            bits: slots.max(2).next_power_of_two().ilog2(),
+            skip: self.skip.unwrap_or(0),
+            stride: self.state_words + self.format.words(),
+            key_start: self.state_words,
+        })
+    }
+
+    /// The form to take before `more` keys come in, unless the present one will do. `seen` includes them.
+    pub(super) fn next_form(&self, seen: Option<&Bounds>, more: usize, limit: usize) -> Option<Form> {
+        let keys = self.keys + more;
+        let fits = match &self.form {
+            Form::Direct(grid) => seen.is_some_and(|seen| grid.bounds().contains(seen)),
+            Form::Hashed(_) => 2 * self.keys + more < self.slots() && (self.keys > 0 || self.skip.is_some()),
+        };
+        if fits {
+            return None;
+        }
+        let within = |slots: usize| {
+            move |bounds: &Bounds| {
+                bounds.volume() <= slots.min(limit / (8 * self.state_words)).clamp(SMALL_GRID, 1 << 31)
+            }
+        };
+        let early = (SLOTS_PER_EARLY_KEY * keys).min(2 * self.expected_rows);
+        let grid = seen.filter(|_| self.skip.is_none()).and_then(|seen| {
+            let expected = self.expected_bounds.clone().filter(|expected| expected.contains(seen));
+            let likely = expected.filter(within((SLOTS_PER_KEY * self.expected_keys).min(2 * self.expected_rows)));
+            likely.or_else(|| {
+                Some(seen.padded(self.grid().map(Grid::bounds))).filter(within((SLOTS_PER_KEY * keys).max(early)))
+            })
+        });
+        let needed = 2 * keys + 1;
+        let foreseen =
+            (2 * self.expected_keys).min(LEAP * needed).min(limit / (16 * (self.state_words + self.format.words())));
+        Some(match (grid, &self.form) {
+            (Some(bounds), _) => Form::Direct(Grid::new(bounds)),
+            (None, Form::Direct(_)) => self.buckets_for(needed),
+            (None, Form::Hashed(_)) => self.buckets_for(needed.max(foreseen).max(self.slots())),
+        })
+    }
+
+    /// Moves the rows to where `form` has them.
+    pub(super) fn reform(&mut self, form: Form) -> Result<()> {
+        let (slots, stride) = self.size_of(&form);
+        if slots > u32::MAX as usize {
+            return Err(Error::OutOfMemory(format!("a table of {} keys cannot grow any further", self.keys)));
+        }
+        let mut buffer = Buffer::zeroed(&self.pool, (slots + 1) * stride)?;
+        let (new_rows, old_rows, old_stride) = (&mut *buffer, self.rows(), self.stride());
+        for old_slots in self.scan(0..self.slots()) {
+            let keys = self.keys_at(&old_slots);
+            let new_slots = match &form {
+                Form::Direct(grid) => grid.place(&keys),
+                Form::Hashed(buckets) => {
+                    let claim = |(index, &hash): (usize, &u64)| {
+                        let slot = buckets.probe(new_rows, hash, |_| false);
+                        let row = &mut new_rows[slot * stride..][..stride];
+                        row[0] = 1;
+                        row[buckets.key_start..]
+                            .iter_mut()
+                            .zip(&keys.words)
+                            .for_each(|(kept, words)| *kept = words[index]);
+                        slot as u32
+                    };
+                    self.format.hashes(&keys).iter().enumerate().map(claim).collect()
+                }
+            };
+            for word in 0..self.state_words {
+                for (&old, &new) in old_slots.iter().zip(&new_slots) {
+                    new_rows[new as usize * stride + word] = old_rows[old as usize * old_stride + word];
+                }
+            }
+        }
+        (self.rows, self.form) = (buffer, form);
+        Ok(())
+    }
+}

@@ -1,0 +1,271 @@
+//! A table from keys to rows of words.
+//!
+//! ```text
+//! direct   slot = offset in a grid     | weight | the caller's words |
+//! hashed   slot = near the hash's top  | weight | the caller's words | key words |
+//! ```
+//!
+//! A row is in use exactly when its weight is not zero, and a fresh row is all zeros. One spare row of zeros follows
+//! the last, so every look-up ends at a row. The table changes between the two forms as the keys seen suggest:
+//! statistics can be absent or stale.
+
+mod growth;
+mod shards;
+
+use std::ops::Range;
+
+pub use shards::Shards;
+
+use super::compare::dispatch;
+use super::hashed::{Buckets, Find, LOOKAHEAD, Upsert};
+use super::{Bounds, Grid, KeyFormat, Keys, prefetch};
+use crate::column::{Words, select};
+use crate::error::Result;
+use crate::memory::{Buffer, SharedPool};
+use crate::text::{Arena, Text};
+
+/// Rows of a table larger than this are prefetched: it is the size of a core's own cache.
+const CACHED_BYTES: usize = 512 << 10;
+/// Slots looked at in one batch.
+const SCAN: usize = 2048;
+
+#[derive(Clone)]
+enum Form {
+    Direct(Grid),
+    Hashed(Buckets),
+}
+
+pub struct KeyTable {
+    pool: SharedPool,
+    format: KeyFormat,
+    state_words: usize,
+    form: Form,
+    rows: Buffer<u64>,
+    arena: Arena,
+    keys: usize,
+    /// Of the keys in the table; not kept for texts.
+    seen: Option<Bounds>,
+    expected_rows: usize,
+    expected_keys: usize,
+    expected_bounds: Option<Bounds>,
+    /// `Some` for a shard that must stay hashed: see [`Buckets::skip`].
+    skip: Option<u32>,
+}
+
+impl KeyTable {
+    /// Each row has `state_words` words, the weight included. `expected_rows` is a guess, and zero will do.
+    pub fn new(pool: &SharedPool, format: &KeyFormat, state_words: usize, expected_rows: usize) -> Result<Self> {
+        let stride = state_words + format.words();
+        Ok(Self {
+            pool: pool.clone(),
+            format: format.clone(),
+            state_words,
+            form: Form::Hashed(Buckets { bits: 1, skip: 0, stride, key_start: state_words }),
+            rows: Buffer::zeroed(pool, 3 * stride)?,
+            arena: Arena::new(pool),
+            keys: 0,
+            seen: format.texts().is_empty().then(|| Bounds::empty(format.words())),
+            expected_rows,
+            expected_keys: 0,
+            expected_bounds: None,
+            skip: None,
+        })
+    }
+
+    /// Guesses that save the table some of its growing. It stays right, and stays in proportion to its rows, if they are wrong.
+    pub fn expecting(self, keys: usize, bounds: Option<Bounds>) -> Self {
+        Self { expected_keys: keys.min(self.expected_rows), expected_bounds: bounds, ..self }
+    }
+
+    /// A table that stays hashed, for keys whose hashes agree in their first `shard_bits` bits.
+    pub fn hashed_shard(pool: &SharedPool, format: &KeyFormat, state_words: usize, shard_bits: u32) -> Result<Self> {
+        Ok(Self { skip: Some(shard_bits), ..Self::new(pool, format, state_words, 0)? })
+    }
+
+    /// A direct table, for keys within `bounds`.
+    pub fn direct(pool: &SharedPool, format: &KeyFormat, state_words: usize, bounds: Bounds) -> Result<Self> {
+        let mut table = Self::new(pool, format, state_words, 0)?;
+        table.reform(Form::Direct(Grid::new(bounds)))?;
+        Ok(table)
+    }
+
+    pub fn format(&self) -> &KeyFormat {
+        &self.format
+    }
+
+    /// How many keys there are.
+    pub fn key_count(&self) -> usize {
+        self.keys
+    }
+
+    /// Bounds that hold all the keys, unless they hold a text.
+    pub fn bounds(&self) -> Option<&Bounds> {
+        self.seen.as_ref()
+    }
+
+    pub fn grid(&self) -> Option<&Grid> {
+        if let Form::Direct(grid) = &self.form { Some(grid) } else { None }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.rows.bytes() + self.arena.bytes()
+    }
+
+    pub fn text_bytes(&self) -> usize {
+        self.arena.bytes()
+    }
+
+    /// Also the number of the spare row.
+    pub fn slots(&self) -> usize {
+        self.size_of(&self.form).0
+    }
+
+    pub fn state_words(&self) -> usize {
+        self.state_words
+    }
+
+    pub fn stride(&self) -> usize {
+        self.size_of(&self.form).1
+    }
+
+    /// Slot `s` has the words from `s * stride`.
+    pub fn rows(&self) -> &[u64] {
+        &self.rows
+    }
+
+    /// The rows, and an arena for the texts that the caller keeps in them.
+    pub fn rows_mut(&mut self) -> (&mut [u64], &mut Arena) {
+        (&mut self.rows, &mut self.arena)
+    }
+
+    /// Drops the rows and keeps the texts that they pointed to.
+    pub fn into_arena(self) -> Arena {
+        self.arena
+    }
+
+    /// Finds or adds each key and adds its weight (one if `None`; never zero) to its row's first word, saturating.
+    /// The slots hold until the next call.
+    pub fn upsert(&mut self, keys: &Keys, weights: Option<&[u64]>) -> Result<Vec<u32>> {
+        Ok(self.upsert_within(keys, weights, usize::MAX)?.expect("there is no limit"))
+    }
+
+    /// As [`upsert`](Self::upsert), but adds nothing if a table with keys would have to grow beyond `limit` bytes.
+    pub fn upsert_within(&mut self, keys: &Keys, weights: Option<&[u64]>, limit: usize) -> Result<Option<Vec<u32>>> {
+        if keys.rows == 0 {
+            return Ok(Some(Vec::new()));
+        }
+        let mut seen = self.seen.clone();
+        seen.iter_mut().for_each(|seen| seen.include(keys));
+        let form = self.next_form(seen.as_ref(), keys.rows, limit);
+        let row_bytes = form.as_ref().map_or(0, |form| self.bytes_of(form));
+        if self.keys > 0 && row_bytes.max(self.arena.bytes()) > limit {
+            return Ok(None);
+        }
+        if let Some(form) = form {
+            self.reform(form)?;
+        }
+        self.seen = seen;
+        match weights {
+            Some(weights) => self.add(keys, |index| weights[index]),
+            None => self.add(keys, |_| 1),
+        }
+        .map(Some)
+    }
+
+    fn add(&mut self, keys: &Keys, weight: impl Fn(usize) -> u64) -> Result<Vec<u32>> {
+        let rows = &mut *self.rows;
+        let (slots, added) = match &self.form {
+            Form::Direct(grid) => {
+                let slots = grid.place(keys);
+                let added = add_weights(rows, self.state_words, &slots, weight);
+                (slots, added)
+            }
+            &Form::Hashed(buckets) => {
+                let hashes = &self.format.hashes(keys);
+                dispatch(&self.format, keys, Upsert { buckets, rows, arena: &mut self.arena, hashes, weight })?
+            }
+        };
+        self.keys += added;
+        Ok(slots)
+    }
+
+    /// Whether the table is direct and has slots for all keys within `bounds`. If so the caller may add to their rows
+    /// itself, and then says with [`count_added`](Self::count_added) how many were not in use.
+    pub fn admit(&mut self, bounds: &Bounds) -> bool {
+        let fits = self.grid().is_some_and(|grid| grid.bounds().contains(bounds));
+        self.seen.iter_mut().filter(|_| fits).for_each(|seen| seen.unite(bounds));
+        fits
+    }
+
+    pub fn count_added(&mut self, keys: usize) {
+        self.keys += keys;
+    }
+
+    /// The slot of each key; for a key that is absent, that of a row of zeros.
+    pub fn find(&self, keys: &Keys) -> Vec<u32> {
+        match &self.form {
+            Form::Direct(grid) => grid.locate(keys),
+            &Form::Hashed(buckets) => {
+                let (rows, hashes) = (self.rows(), &self.format.hashes(keys));
+                dispatch(&self.format, keys, Find { hashes, table: |_| (buckets, rows) })
+            }
+        }
+    }
+
+    /// The slots in use within `range`, in batches.
+    pub fn scan(&self, range: Range<usize>) -> impl Iterator<Item = Vec<u32>> {
+        let (rows, stride, end) = (self.rows(), self.stride(), range.end);
+        let batch = move |start: usize| select(start..end.min(start + SCAN), |slot| rows[slot * stride] != 0);
+        range.step_by(SCAN).map(batch).filter(|slots| !slots.is_empty())
+    }
+
+    /// Word `word` of the rows at `slots`.
+    pub fn words_at(&self, slots: &[u32], word: usize) -> Vec<u64> {
+        let (rows, stride) = (&self.rows[word..], self.stride());
+        slots.iter().map(|&slot| rows[slot as usize * stride]).collect()
+    }
+
+    pub fn keys_at(&self, slots: &[u32]) -> Keys<'_> {
+        let words: Vec<Words> = match &self.form {
+            Form::Direct(grid) => grid.keys(slots),
+            Form::Hashed(buckets) => {
+                (self.state_words..buckets.stride).map(|word| self.words_at(slots, word).into()).collect()
+            }
+        };
+        for &word in self.format.texts() {
+            // They lie in the order in which they came, and whoever asks for keys reads them.
+            let long = words[word].iter().zip(&*words[word + 1]).filter(|(head, _)| !Text([**head, 0]).is_inline());
+            long.for_each(|(_, &address)| prefetch(std::ptr::without_provenance::<u8>(address as usize)));
+        }
+        Keys { rows: slots.len(), words }
+    }
+
+    fn size_of(&self, form: &Form) -> (usize, usize) {
+        match form {
+            Form::Direct(grid) => (grid.slots(), self.state_words),
+            Form::Hashed(buckets) => (1 << buckets.bits, buckets.stride),
+        }
+    }
+}
+
+/// Returns how many of the rows were not in use.
+#[inline(never)]
+fn add_weights(rows: &mut [u64], stride: usize, slots: &[u32], weight: impl Fn(usize) -> u64) -> usize {
+    let (base, cached, mut added) = (rows.as_ptr(), size_of_val(rows) <= CACHED_BYTES, 0);
+    let mut add = |index: usize, slot: u32| {
+        let total = &mut rows[slot as usize * stride];
+        added += usize::from(*total == 0);
+        *total = total.saturating_add(weight(index));
+    };
+    let ahead = slots.get(LOOKAHEAD..).filter(|_| !cached).unwrap_or_default();
+    for (index, (&slot, &ahead)) in slots.iter().zip(ahead).enumerate() {
+        let row = base.wrapping_add(ahead as usize * stride);
+        prefetch(row);
+        if !stride.is_power_of_two() {
+            prefetch(row.wrapping_add(stride - 1));
+        }
+        add(index, slot);
+    }
+    slots.iter().enumerate().skip(ahead.len()).for_each(|(index, &slot)| add(index, slot));
+    added
+}

@@ -1,0 +1,113 @@
+//! Keys divided among several tables.
+
+use std::ops::Range;
+
+use super::{Form, KeyTable};
+use crate::error::Result;
+use crate::keys::compare::dispatch;
+use crate::keys::hashed::{Buckets, Find};
+use crate::keys::{Bounds, Grid, KeyFormat, Keys};
+use crate::memory::SharedPool;
+
+/// A division of the keys among tables, so that each can be built by one thread, or loaded alone.
+#[derive(Clone, Debug)]
+pub enum Shards {
+    /// By the first `bits` bits of the hash.
+    Hashed { bits: u32 },
+    /// Direct tables, each for `1 << bits` consecutive values of the first word.
+    Ranges { bounds: Bounds, bits: u32 },
+}
+
+impl Shards {
+    pub const ONE: Self = Self::Hashed { bits: 0 };
+
+    pub fn count(&self) -> usize {
+        match self {
+            Self::Hashed { bits } => 1 << bits,
+            Self::Ranges { bounds, bits } => (bounds.0[0].1.abs_diff(bounds.0[0].0) >> bits) as usize + 1,
+        }
+    }
+
+    #[inline]
+    pub fn of_hash(hash: u64, bits: u32) -> usize {
+        (hash >> 32 >> (32 - bits)) as usize
+    }
+
+    /// The bounds of one of [`Ranges`](Self::Ranges).
+    fn bounds(&self, index: usize) -> Bounds {
+        let Self::Ranges { bounds, bits } = self else { panic!("hashed shards have no bounds") };
+        let mut bounds = bounds.clone();
+        let (first, last) = bounds.0[0];
+        let low = first + ((index as i64) << bits);
+        bounds.0[0] = (low, low.saturating_add((1 << bits) - 1).min(last));
+        bounds
+    }
+
+    /// An empty table for shard `index`.
+    pub fn table(&self, index: usize, pool: &SharedPool, format: &KeyFormat, state_words: usize) -> Result<KeyTable> {
+        match *self {
+            Self::Hashed { bits } => KeyTable::hashed_shard(pool, format, state_words, bits),
+            Self::Ranges { .. } => KeyTable::direct(pool, format, state_words, self.bounds(index)),
+        }
+    }
+
+    /// For each key, which of the `tables` and which slot in it: as with [`KeyTable::find`], a row of zeros if absent.
+    pub fn find(&self, tables: &[KeyTable], keys: &Keys) -> (Vec<u32>, Vec<u32>) {
+        match self {
+            &Self::Hashed { bits } => {
+                let parts: Vec<(Buckets, &[u64])> = tables
+                    .iter()
+                    .map(|table| match table.form {
+                        Form::Hashed(buckets) => (buckets, table.rows()),
+                        Form::Direct(_) => panic!("a hashed shard stays hashed"),
+                    })
+                    .collect();
+                let hashes = &tables[0].format.hashes(keys);
+                let find = Find { hashes, table: |hash| parts[Self::of_hash(hash, bits)] };
+                (
+                    hashes.iter().map(|&hash| Self::of_hash(hash, bits) as u32).collect(),
+                    dispatch(&tables[0].format, keys, find),
+                )
+            }
+            Self::Ranges { bounds, bits } => {
+                // The whole grid's spare row falls on the last shard's.
+                let mut slots = Grid::new(bounds.clone()).locate(keys);
+                let (first, last) = bounds.0[0];
+                let inner = (bounds.volume() / (last.abs_diff(first) as usize + 1)) as u32;
+                let last_shard = tables.len() as u32 - 1;
+                let shards: Vec<u32> = if inner == 1 {
+                    slots.iter().map(|slot| (slot >> bits).min(last_shard)).collect()
+                } else {
+                    slots.iter().map(|slot| ((slot >> bits) / inner).min(last_shard)).collect()
+                };
+                slots.iter_mut().zip(&shards).for_each(|(slot, shard)| *slot -= (shard * inner) << bits);
+                (shards, slots)
+            }
+        }
+    }
+}
+
+impl KeyTable {
+    /// The slots that hold the keys of shard `index`. In a hashed table some keys of other shards lie among them.
+    pub fn slots_of(&self, shards: &Shards, index: usize) -> [Range<usize>; 2] {
+        match (&self.form, shards) {
+            (_, Shards::Hashed { bits: 0 }) => [0..self.slots(), 0..0],
+            (Form::Direct(grid), Shards::Ranges { .. }) => {
+                let ((low, high), (first, last)) =
+                    (shards.bounds(index).0[0], self.seen.as_ref().expect("a grid has bounds").0[0]);
+                [grid.slice((low.max(first), high.min(last))), 0..0]
+            }
+            (Form::Hashed(buckets), &Shards::Hashed { bits }) if buckets.skip == 0 => {
+                let first = (index as u64) << (64 - bits);
+                let (start, mut end) = (buckets.home(first), buckets.home(first | u64::MAX >> bits) + 1);
+                // Collisions push keys on as far as the next empty row, which may be around the end.
+                let slots = self.slots();
+                while end < start + slots && self.rows[end % slots * buckets.stride] != 0 {
+                    end += 1;
+                }
+                [start..end.min(slots), 0..end.saturating_sub(slots)]
+            }
+            _ => panic!("the table's form does not suit these shards"),
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! What DuckDB does for the operator: it feeds the leaves, runs the steps and reads the result.
+
+use std::sync::Arc;
+
+use merganser_kernels::aggjoin::plan::Plan;
+use merganser_kernels::aggjoin::query::Input;
+use merganser_kernels::aggjoin::run::{BATCH_ROWS, Execution, Host, LeafReport, ResultColumn};
+use merganser_kernels::column::{Column, Kind};
+use merganser_kernels::error::Result;
+use merganser_kernels::memory::SharedPool;
+use merganser_kernels::text::Text;
+
+use crate::case::{Case, Row};
+use crate::model::Answer;
+
+#[derive(Clone, Copy)]
+pub struct Machine {
+    pub threads: usize,
+    pub forces_spilling: bool,
+}
+
+impl Host for Machine {
+    fn threads(&self) -> usize {
+        self.threads
+    }
+
+    fn grant(&self, wanted: usize) -> usize {
+        wanted
+    }
+
+    fn poll(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn forces_spilling(&self) -> bool {
+        self.forces_spilling
+    }
+}
+
+/// Texts of both layouts, which sort as small codes do.
+fn spell(code: i64) -> String {
+    format!("{code}{}", if code % 2 == 0 { "" } else { " is too long to lie inline" })
+}
+
+fn with_columns<T>(inputs: &[Input], rows: &[Row], visit: impl FnOnce(&[Column]) -> T) -> T {
+    let texts = |(input, description): (usize, &Input)| {
+        let rows = rows.iter().filter(|_| description.kind == Kind::Text);
+        rows.map(|row| spell(row[input].unwrap_or(0))).collect()
+    };
+    let texts: Vec<Vec<String>> = inputs.iter().enumerate().map(texts).collect();
+    let buffers = |input: usize| {
+        let (mut bytes, mut validity) = (Vec::new(), vec![0; rows.len().div_ceil(64)]);
+        for (index, row) in rows.iter().enumerate() {
+            validity[index / 64] |= u64::from(row[input].is_some()) << (index % 64);
+            // What lies under a NULL must not matter.
+            let code = row[input].unwrap_or(1);
+            match inputs[input].kind {
+                Kind::F64 => bytes.extend((code as f64).to_ne_bytes()),
+                Kind::Text => bytes.extend(bytemuck::bytes_of(&Text::new(texts[input][index].as_bytes()).0)),
+                kind => bytes.extend(&i128::from(code).to_le_bytes()[..kind.bytes()]),
+            }
+        }
+        (bytes, validity)
+    };
+    let buffers: Vec<_> = (0..inputs.len()).map(buffers).collect();
+    // SAFETY: `texts` outlives the columns.
+    let columns =
+        inputs.iter().zip(&buffers).map(|(input, (bytes, mask))| unsafe { Column::new(input.kind, bytes, Some(mask)) });
+    visit(&columns.collect::<Vec<_>>())
+}
+
+fn read(column: &ResultColumn, row: usize) -> Option<f64> {
+    let word = |word: usize| column.words[word][row];
+    column.presence.as_ref().is_none_or(|presence| presence[row] != 0).then(|| match column.kind {
+        Kind::F64 => f64::from_bits(word(0)),
+        Kind::I128 => (i128::from(word(1)) << 64 | i128::from(word(0))) as f64,
+        Kind::Text => {
+            let words = Text([word(0), word(1)]);
+            // SAFETY: the emitter has not moved on.
+            let text = str::from_utf8(unsafe { words.bytes() }).unwrap();
+            let code = text.split(' ').next().unwrap().parse().unwrap();
+            assert_eq!(text, spell(code));
+            code as f64
+        }
+        _ => word(0) as i64 as f64,
+    })
+}
+
+pub fn run(case: &Case, pool: SharedPool, machine: Machine) -> Result<(Answer, Vec<LeafReport>)> {
+    let plan = Arc::new(Plan::new(&case.query).unwrap());
+    let execution = Execution::new(plan.clone(), pool, Box::new(machine));
+    for &leaf in plan.order() {
+        if !plan.is_hub(leaf) {
+            let (inputs, rows) = (&case.query.leaves[leaf].inputs, &case.rows[leaf]);
+            let mut sinks = (0..machine.threads).map(|_| execution.sink(leaf)).collect::<Result<Vec<_>>>()?;
+            for (index, batch) in rows.chunks((rows.len() / 5).clamp(1, BATCH_ROWS)).enumerate() {
+                with_columns(inputs, batch, |columns| sinks[index % machine.threads].push(batch.len(), columns))?;
+            }
+            sinks.into_iter().for_each(|sink| execution.combine(sink));
+            if plan.needs_null_row(leaf) {
+                with_columns(inputs, &[Row::default()], |columns| execution.set_null_row(leaf, columns))?;
+            }
+        }
+        while let steps @ 1.. = execution.advance(leaf)? {
+            (0..steps).rev().try_for_each(|step| execution.step(leaf, step))?;
+        }
+    }
+    let mut answer = Answer::new();
+    for part in 0..execution.parts() {
+        let mut emitter = execution.emitter(part)?;
+        while let Some((rows, columns)) = emitter.next_batch()? {
+            let (groups, aggregates) = columns.split_at(case.query.groups.len());
+            for row in 0..rows {
+                let group = groups.iter().map(|column| read(column, row).map(|code| code as i64)).collect();
+                let earlier = answer.insert(group, aggregates.iter().map(|column| read(column, row)).collect());
+                assert!(earlier.is_none(), "a group came out twice");
+            }
+        }
+    }
+    Ok((answer, plan.order().iter().filter_map(|&leaf| execution.report(leaf)).collect()))
+}

@@ -1,0 +1,94 @@
+//! AGGJOIN's planner and kernels against a naive join, on seeded random trees.
+
+mod case;
+mod host;
+mod model;
+
+use fastrand::Rng;
+use merganser_kernels::aggjoin::plan::{Plan, Refusal};
+use merganser_kernels::aggjoin::query::{Equality, InputRef};
+use merganser_kernels::aggjoin::run::LeafReport;
+use merganser_kernels::memory::PlainPool;
+
+use case::Case;
+use host::Machine;
+
+/// `None` if the memory ran out.
+fn check(seed: u64, case: &Case, machine: Machine, memory: usize) -> Option<Vec<LeafReport>> {
+    let pool = PlainPool::with_limit(memory);
+    let outcome = host::run(case, pool.clone(), machine);
+    assert_eq!(pool.used(), 0, "seed {seed}: memory is left behind");
+    let ((got, reports), want) = (outcome.ok()?, model::answer(case));
+    assert!(got.keys().eq(want.keys()), "seed {seed}: other groups for {:#?}", case.query);
+    for (got, want) in got.values().flatten().zip(want.values().flatten()) {
+        let close = got.zip(*want).map_or(got == want, |(got, want)| (got - want).abs() < 1e-6);
+        assert!(close, "seed {seed}: {got:?}, not {want:?}, for {:#?}", case.query);
+    }
+    Some(reports)
+}
+
+#[test]
+fn small_trees_agree_with_the_model() {
+    let mut reports = Vec::new();
+    for seed in 0..1500 {
+        let mut rng = Rng::with_seed(seed);
+        let machine = Machine { threads: rng.usize(1..4), forces_spilling: seed % 4 == 0 };
+        reports.extend(check(seed, &Case::random(&mut rng, 5, 16), machine, usize::MAX).unwrap());
+    }
+    assert!(reports.iter().any(|leaf| leaf.lists && leaf.spilled));
+    assert!(reports.iter().any(|leaf| leaf.lists && !leaf.spilled));
+}
+
+#[test]
+fn long_lists_agree_with_the_model() {
+    for seed in 0..300 {
+        let mut rng = Rng::with_seed(seed);
+        let mut case = Case::random(&mut rng, 2, 80);
+        case.query.groups = vec![InputRef { leaf: 0, input: 0 }];
+        if case.query.outer_joins.is_empty() {
+            case.query.groups.push(InputRef { leaf: 1, input: 0 });
+        }
+        check(seed, &case, Machine { threads: 2, forces_spilling: false }, usize::MAX).unwrap();
+    }
+}
+
+#[test]
+fn sharded_tables_agree_with_the_model() {
+    let mut reports = Vec::new();
+    for seed in 0..8 {
+        let case = Case::random(&mut Rng::with_seed(seed), 2, 400_000);
+        reports.extend(check(seed, &case, Machine { threads: 3, forces_spilling: false }, usize::MAX).unwrap());
+    }
+    for direct in [false, true] {
+        assert!(reports.iter().any(|leaf| leaf.shards > 1 && leaf.direct == direct));
+    }
+}
+
+#[test]
+fn a_refused_allocation_is_an_error_and_leaves_nothing_behind() {
+    let finished = (0..300).filter(|&seed| {
+        let mut rng = Rng::with_seed(seed);
+        let (machine, memory) = (Machine { threads: 2, forces_spilling: rng.bool() }, 1 << rng.u32(8..20));
+        check(seed, &Case::random(&mut rng, 4, 16), machine, memory).is_some()
+    });
+    assert!((30..270).contains(&finished.count()));
+}
+
+#[test]
+fn only_a_real_cycle_is_refused() {
+    let mut query = Case::random(&mut Rng::with_seed(0), 2, 16).query;
+    query.leaves = vec![query.leaves[0].clone(); 3];
+    query.outer_joins.clear();
+    let triangle = |input| {
+        let edge = |leaf| Equality {
+            left: InputRef { leaf, input: 0 },
+            right: InputRef { leaf: (leaf + 1) % 3, input },
+            null_safe: false,
+        };
+        (0..3).map(edge).collect()
+    };
+    query.equalities = triangle(0);
+    assert!(Plan::new(&query).is_ok());
+    query.equalities = triangle(1);
+    assert_eq!(Plan::new(&query).err(), Some(Refusal::Cyclic(2)));
+}
