@@ -6,6 +6,8 @@ use std::process::Command;
 
 use crate::{Order, Process, Result, Row, difference};
 
+const FLAGS: [&str; 5] = ["-csv", "-noheader", "-batch", "-no-init", "-unsigned"];
+
 pub struct Shell(Process);
 
 /// One way to execute a query. None of them may change its answer.
@@ -40,7 +42,14 @@ impl Shell {
     /// Starts `binary` with further arguments, such as the absolute path of a database.
     pub fn with_arguments(binary: &Path, arguments: &[&str]) -> Result<Self> {
         let mut command = Command::new(path::absolute(binary)?);
-        command.args(["-csv", "-noheader", "-batch", "-no-init", "-unsigned"]).args(arguments);
+        command.args(FLAGS).args(arguments);
+        Process::start(command).map(Self)
+    }
+
+    /// Starts `binary` from a `bash` that has run `script`, such as a `ulimit`.
+    pub fn after_script(binary: &Path, script: &str) -> Result<Self> {
+        let mut command = Command::new("bash");
+        command.arg("-ec").arg(format!("{script}; exec \"$0\" \"$@\"")).arg(path::absolute(binary)?).args(FLAGS);
         Process::start(command).map(Self)
     }
 
