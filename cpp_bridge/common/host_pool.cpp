@@ -1,5 +1,7 @@
 #include "common/host_pool.hpp"
 
+#include "duckdb/main/client_context.hpp"
+#include "duckdb/main/config.hpp"
 #include "duckdb/storage/buffer/block_handle.hpp"
 #include "duckdb/storage/buffer_manager.hpp"
 
@@ -7,6 +9,8 @@ namespace merganser {
 using namespace duckdb;
 
 namespace {
+
+constexpr const char *PANIC_SETTING = "debug_kernel_panic_at";
 
 class ManagedBlock final : public HostBlock {
 public:
@@ -25,7 +29,11 @@ private:
 
 class ManagedPool final : public HostPool {
 public:
-	explicit ManagedPool(BufferManager &manager) : manager(manager) {
+	ManagedPool(BufferManager &manager, idx_t panic_at) : manager(manager), panic_at(panic_at) {
+	}
+
+	bool PanicIsDue() const override {
+		return panic_at > 0 && ++reservations == panic_at;
 	}
 
 	void Reserve(size_t bytes) const override {
@@ -49,12 +57,23 @@ public:
 
 private:
 	BufferManager &manager;
+	const idx_t panic_at;
+	mutable atomic<idx_t> reservations {0};
 };
 
 } // namespace
 
 std::shared_ptr<HostPool> HostPool::Create(ClientContext &context) {
-	return std::make_shared<ManagedPool>(BufferManager::GetBufferManager(context));
+	Value panic_at;
+	context.TryGetCurrentSetting(PANIC_SETTING, panic_at);
+	return std::make_shared<ManagedPool>(BufferManager::GetBufferManager(context),
+	                                     panic_at.IsNull() ? 0 : panic_at.GetValue<idx_t>());
+}
+
+void HostPool::RegisterSettings(DBConfig &config) {
+	config.AddExtensionOption(PANIC_SETTING,
+	                          "For tests: the kernels panic at an operator's nth allocation, or never if this is 0",
+	                          LogicalType::UBIGINT, Value::UBIGINT(0));
 }
 
 } // namespace merganser

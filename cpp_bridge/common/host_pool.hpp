@@ -6,8 +6,8 @@
 #include <memory>
 
 namespace duckdb {
-class BufferManager;
 class ClientContext;
+struct DBConfig;
 } // namespace duckdb
 
 namespace merganser {
@@ -23,8 +23,11 @@ class HostPool {
 public:
 	//! What the kernels hold shows under the tag EXTENSION in duckdb_memory()
 	static std::shared_ptr<HostPool> Create(duckdb::ClientContext &context);
+	static void RegisterSettings(duckdb::DBConfig &config);
 
 	virtual ~HostPool() = default;
+	//! True for the one reservation that debug_kernel_panic_at names
+	virtual bool PanicIsDue() const = 0;
 	virtual void Reserve(size_t bytes) const = 0;
 	virtual void Release(size_t bytes) const = 0;
 	virtual size_t BlockSize() const = 0;

@@ -70,3 +70,25 @@ fn any_allocation_may_fail() {
         assert_eq!(answer, connection.rows(workload.oracle));
     });
 }
+
+/// Each number makes another phase the one that panics, until there are no more allocations.
+#[test]
+fn a_panic_is_an_error() {
+    for_each_workload(50_000, |workload, _, connection, folder| {
+        for spills in [false, true] {
+            connection.rows(&format!("SET debug_force_external = {spills}"));
+            let mut at = 1;
+            let answer = loop {
+                connection.rows(&format!("SET debug_kernel_panic_at = {at}"));
+                match connection.try_rows(workload.sql) {
+                    Ok(answer) => break answer,
+                    Err(error) => assert!(error.contains("A Merganser kernel failed: debug_kernel_panic_at"), "{error}"),
+                }
+                assert_connection_holds_nothing(connection, folder);
+                at += at / 2 + 1;
+            };
+            assert!(at > 1, "nothing panicked");
+            assert_eq!(answer, connection.rows(workload.oracle));
+        }
+    });
+}

@@ -2,10 +2,11 @@
 //!
 //! The constants were fitted to `make bench` (aggregates, join trees and TPC-H) on an AMD EPYC with 32 MiB of L3.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use super::tree::{Edge, Graph, Tree};
-use crate::aggjoin::query::{Equality, Input, InputRef, JoinKind, Query};
+use crate::aggjoin::query::{Equality, Input, InputRef, JoinKind, Leaf, Query};
 use crate::column::Kind;
 
 const SCAN_PER_COLUMN: f64 = 1.0;
@@ -100,6 +101,11 @@ pub fn few_keys(rows: f64, input: Input) -> f64 {
     (rows / 16.0).min(input.distinct.unwrap_or(rows) / 4.0)
 }
 
+/// How many rows a scan in effect gives, when a join's filter lets it skip all but those that survive.
+fn after_pushdown(rows: f64, surviving: f64) -> f64 {
+    rows.min(2.0 * surviving + 0.25 * rows)
+}
+
 fn sides(keys: &[Equality]) -> (Vec<InputRef>, Vec<InputRef>) {
     keys.iter().map(|key| (key.left, key.right)).unzip()
 }
@@ -147,10 +153,18 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
             estimate.groups = rows;
             break;
         }
-        estimate.fused += rows * SCAN_PER_COLUMN * query.leaves[leaf].inputs.len() as f64;
+        let inputs = &query.leaves[leaf].inputs;
+        estimate.fused += rows * SCAN_PER_COLUMN * inputs.len() as f64;
+        let filtered = |edge: &Edge| {
+            let child = &shapes[edge.child];
+            let pushes = edge.keys.iter().any(|key| child.keys <= few_keys(rows, query.input(key.left)));
+            if pushes { after_pushdown(rows, rows * survival(query, edge, child)) } else { rows }
+        };
+        let delivered = tree.edges[leaf].iter().map(filtered).fold(rows, f64::min);
+        estimate.fused += delivered * inputs.iter().map(|input| input.cost).sum::<f64>();
         for edge in &tree.edges[leaf] {
             let child = &shapes[edge.child];
-            estimate.fused += rows * fan_out * access(query, &keys_up[edge.child], child.keys);
+            estimate.fused += rows.min(delivered) * fan_out * access(query, &keys_up[edge.child], child.keys);
             rows = (rows * survival(query, edge, child)).max(1.0);
             if !child.carried.is_empty() {
                 fan_out *= child.entries / child.keys;
@@ -176,14 +190,22 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
 }
 
 pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate) -> Costs {
-    let scans: f64 = query.leaves.iter().map(|leaf| leaf.rows * SCAN_PER_COLUMN * leaf.inputs.len() as f64).sum();
+    let joined = query.native_joins.last().map_or(0.0, |join| join.output_rows);
+    let keys = query.equalities.iter().chain(query.outer_joins.iter().flat_map(|join| &join.keys));
+    let keys: HashSet<InputRef> = keys.flat_map(|key| [key.left, key.right]).collect();
+    let mut scans = 0.0;
+    for (leaf, Leaf { inputs, rows, filter, .. }) in query.leaves.iter().enumerate() {
+        for (input, Input { cost, .. }) in inputs.iter().enumerate() {
+            // What no join needs is computed after the last.
+            let early = keys.contains(&InputRef { leaf, input }) || *filter == Some(input);
+            scans += rows * SCAN_PER_COLUMN + cost * if early { *rows } else { joined };
+        }
+    }
     let joins = query.native_joins.iter().map(|join| {
-        // A selective join pushes filters into its probe side, which may then skip most of its rows.
-        let probed = join.probe_rows.min(2.0 * join.output_rows + 0.25 * join.probe_rows);
+        let probed = after_pushdown(join.probe_rows, join.output_rows);
         let misses = 1.0 + (join.build_rows / KEYS_IN_CACHE).min(2.0);
         join.build_rows * NATIVE_BUILD + (probed * NATIVE_PROBE + join.output_rows * NATIVE_OUTPUT) * misses
     });
-    let joined = query.native_joins.last().map_or(0.0, |join| join.output_rows);
     let grouping = if query.groups.is_empty() { 0.0 } else { access(query, &query.groups, estimate.groups) };
     let aggregate = joined * (grouping + PER_AGGREGATE * query.aggregates.len() as f64)
         + estimate.groups.min(joined) * NATIVE_GROUP;
