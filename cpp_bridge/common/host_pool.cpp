@@ -44,6 +44,10 @@ public:
 		manager.FreeReservedMemory(bytes);
 	}
 
+	size_t Limit() const override {
+		return manager.GetMaxMemory();
+	}
+
 	size_t BlockSize() const override {
 		return manager.GetBlockSize();
 	}

@@ -51,6 +51,8 @@ pub mod ffi {
         fn Reserve(self: &HostPool, bytes: usize) -> Result<()>;
         #[rust_name = "release"]
         fn Release(self: &HostPool, bytes: usize);
+        #[rust_name = "limit"]
+        fn Limit(self: &HostPool) -> usize;
         #[rust_name = "block_size"]
         fn BlockSize(self: &HostPool) -> usize;
         #[rust_name = "store"]
@@ -124,6 +126,10 @@ impl Pool for BufferManager {
 
     fn release(&self, bytes: usize) {
         self.0.release(bytes);
+    }
+
+    fn limit(&self) -> usize {
+        self.0.limit()
     }
 
     fn block_size(&self) -> usize {

@@ -2,6 +2,7 @@
 
 pub mod aggjoin;
 pub mod asof;
+mod cache;
 pub mod column;
 pub mod error;
 pub mod keys;

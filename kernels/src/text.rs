@@ -81,14 +81,14 @@ impl Arena {
         self.bytes
     }
 
-    /// `length` zero bytes that stay where they are until the arena is dropped.
+    /// `length` bytes, to be written, that stay where they are until the arena is dropped.
     pub fn allocate(&mut self, length: usize) -> Result<&mut [u8]> {
         if self.chunks.last().is_none_or(|chunk| chunk.capacity() - chunk.len() < length) {
             let chunk = Buffer::with_capacity(&self.pool, self.bytes.clamp(4 << 10, 2 << 20).max(length))?;
             self.bytes += chunk.bytes();
             self.chunks.push(chunk);
         }
-        self.chunks.last_mut().expect("a chunk with room").grow(length)
+        self.chunks.last_mut().expect("a chunk with room").grow_unset(length)
     }
 
     /// The same text, valid for as long as the arena.

@@ -90,8 +90,7 @@ impl Directory {
         let slots = match &self.tables[..] {
             [] => vec![1; batch.keys.rows],
             [table] => {
-                let (words, stride) = (&table.rows()[SLOT_WORD..], table.stride());
-                table.find(&batch.keys).into_iter().map(|place| words[place as usize * stride] as u32).collect()
+                table.words_at(&table.find(&batch.keys), SLOT_WORD).into_iter().map(|slot| slot as u32).collect()
             }
             tables => {
                 let (words, stride): (Vec<_>, _) = (tables.iter().map(KeyTable::rows).collect(), tables[0].stride());

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use crate::keys::prefetch;
+use crate::cache::prefetch;
 
 #[derive(Clone, Copy)]
 pub(super) struct Disjoint<'a, T> {

@@ -4,8 +4,8 @@ use super::Time;
 use super::disjoint::Disjoint;
 use super::log::Slots;
 use super::workers::{Workers, map};
+use crate::cache::prefetch;
 use crate::error::Result;
-use crate::keys::prefetch;
 use crate::memory::{Buffer, SharedPool};
 
 /// Fewer pairs than this are not worth a thread.

@@ -6,7 +6,9 @@ use super::directory::{Directory, NO_SLOT, Renumbering};
 use super::distribute::{Rows, Source, distribute};
 use super::log::{Entries, Segment, Slots};
 use super::sort::sort_runs;
-use super::{Comparison, Log, Rule, Time, Workers, row_ranges};
+use super::trend::Trends;
+use super::{Comparison, Log, NO_ROW, Rule, Time, Workers, row_ranges};
+use crate::cache::gather_strided;
 use crate::error::Result;
 use crate::memory::{Buffer, SharedPool};
 
@@ -15,9 +17,10 @@ pub struct Index<T> {
     pub(super) comparison: Comparison,
     /// Slot `s` has the places `starts[s]..starts[s + 1]`.
     pub(super) starts: Buffer<u32>,
-    /// One more than there are places, so that the start of an empty run can be read.
+    /// These two end with a spare place, whose row is [`NO_ROW`], so that a miss can be read like a match.
     pub(super) times: Buffer<T>,
     pub(super) rows: Buffer<u32>,
+    pub(super) trends: Option<Trends<T>>,
     unordered_runs: usize,
 }
 
@@ -36,19 +39,22 @@ impl<T: Time> Index<T> {
         }
         segments.sort_unstable();
 
-        let (mut times, mut rows) = (Buffer::zeroed(pool, places + 1)?, Buffer::zeroed(pool, places)?);
+        let (mut times, mut rows) = (Buffer::unset(pool, places + 1)?, Buffer::unset(pool, places + 1)?);
+        (times[places], rows[places]) = (T::default(), NO_ROW);
         let input = Input { logs, renumberings, ranges, segments };
-        let mut starts = distribute(pool, &input, directory.slots(), (&mut times[..places], &mut rows), workers)?;
+        let mut starts =
+            distribute(pool, &input, directory.slots(), (&mut times[..places], &mut rows[..places]), workers)?;
         drop(input);
         // The rows that cannot match come first, and belong to no run.
         starts[NO_SLOT as usize] = starts[NO_SLOT as usize + 1];
         let unordered_runs = sort_runs(pool, (&mut times, &mut rows), &starts, workers)?;
-        Ok(Self { directory, comparison: rule.comparison, starts, times, rows, unordered_runs })
+        let trends = Trends::fit(pool, &times, &starts)?;
+        Ok(Self { directory, comparison: rule.comparison, starts, times, rows, trends, unordered_runs })
     }
 
     /// How many rows can match.
     pub fn usable_rows(&self) -> usize {
-        self.rows.len() - self.starts[0] as usize
+        self.rows.len() - 1 - self.starts[0] as usize
     }
 
     pub fn runs(&self) -> usize {
@@ -83,8 +89,7 @@ impl<T: Time> Source<T> for Input<T> {
             (slots, None) => slots,
             (Slots::Same(slot), Some(new)) => Slots::Same(new[slot as usize]),
             (Slots::Each(slots), Some(new)) => {
-                scratch.clear();
-                scratch.extend(slots.iter().map(|&slot| new[slot as usize]));
+                *scratch = gather_strided(new, 1, slots);
                 Slots::Each(scratch)
             }
         };

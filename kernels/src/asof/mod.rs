@@ -31,6 +31,7 @@ mod search;
 mod sieve;
 mod sort;
 mod time;
+mod trend;
 mod walk;
 mod workers;
 

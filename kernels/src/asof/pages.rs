@@ -1,9 +1,11 @@
 //! Columns that grow without moving, and the numbering of rows across the threads that wrote them.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use bytemuck::Pod;
 
+use crate::cache::prefetch;
 use crate::error::{Error, Result};
 use crate::memory::{Buffer, SharedPool};
 
@@ -49,7 +51,7 @@ impl<T: Pod> Pages<T> {
         bytes + bytes.min(PAGE_BYTES)
     }
 
-    /// Appends `count` zeros, and lets `fill` change each stretch of them, given which of the `count` it holds.
+    /// Appends `count` rows, and lets `fill` write each stretch of them, given which of the `count` it holds.
     pub fn append(&mut self, count: usize, mut fill: impl FnMut(Range<usize>, &mut [T]) -> Result<()>) -> Result<()> {
         let mut done = 0;
         while done < count {
@@ -67,7 +69,7 @@ impl<T: Pod> Pages<T> {
                 larger.extend_from_slice(&self.pages[page])?;
                 self.pages[page] = larger;
             }
-            fill(done..done + stretch, self.pages[page].grow(stretch)?)?;
+            fill(done..done + stretch, self.pages[page].grow_unset(stretch)?)?;
             done += stretch;
             self.len += stretch;
         }
@@ -83,7 +85,10 @@ impl<T: Pod> Pages<T> {
 
     /// Appends zeros up to `len`.
     pub fn pad(&mut self, len: usize) -> Result<()> {
-        self.append(len - self.len, |_, _| Ok(()))
+        self.append(len - self.len, |_, into| {
+            bytemuck::fill_zeroes(into);
+            Ok(())
+        })
     }
 
     /// `rows` lie within one page.
@@ -93,37 +98,47 @@ impl<T: Pod> Pages<T> {
 }
 
 /// The pages of all writers of one column, read by row number.
-#[derive(Default)]
 pub(super) struct PageTable {
-    /// The address and length of each page, which spare a reader the look inside a `Buffer`.
+    /// The address and length of each page, which spare a reader the look inside a `Buffer`. The last is
+    /// empty, and stands for all that follow.
     extents: Vec<(usize, usize)>,
     pages: Vec<Buffer<u8>>,
 }
 
 impl PageTable {
+    pub fn new() -> Self {
+        Self { extents: vec![(0, 0)], pages: Vec::new() }
+    }
+
     /// Puts `bytes` at `offset`, a page boundary past all that is here.
     pub fn add(&mut self, offset: usize, bytes: Pages<u8>) {
         for (index, page) in bytes.pages.into_iter().enumerate() {
             self.extents.resize(offset / PAGE_BYTES + index, (0, 0));
-            self.extents.push((page.as_ptr().expose_provenance(), page.len()));
+            self.extents.extend([(page.as_ptr().expose_provenance(), page.len()), (0, 0)]);
             self.pages.push(page);
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.extents.is_empty()
+        self.pages.is_empty()
     }
 
-    /// Zeros for a row that was never written.
-    #[inline]
-    pub fn get<const WIDTH: usize>(&self, row: u32) -> [u8; WIDTH] {
-        let (page, offset) = (row as usize * WIDTH / PAGE_BYTES, row as usize * WIDTH % PAGE_BYTES);
-        match self.extents.get(page) {
-            Some(&(address, len)) if offset + WIDTH <= len => {
-                // SAFETY: `pages` owns `len` bytes at `address`, and never changes them.
-                unsafe { *std::ptr::with_exposed_provenance(address + offset) }
-            }
-            _ => [0; WIDTH],
+    /// Copies out the values at `rows`, with zeros for a row that was never written.
+    pub fn gather<const WIDTH: usize>(&self, rows: &[u32], into: &mut [[u8; WIDTH]]) {
+        let zeros = [0; WIDTH];
+        let (absent, last) = ((&raw const zeros).expose_provenance(), self.extents.len() - 1);
+        // No branch, since whether a row has a match is often a coin toss.
+        let address = |&row: &u32| {
+            let (page, offset) = (row as usize * WIDTH / PAGE_BYTES, row as usize * WIDTH % PAGE_BYTES);
+            let (start, len) = self.extents[page.min(last)];
+            let address = select_unpredictable(offset < len, start + offset, absent);
+            prefetch(std::ptr::without_provenance::<u8>(address));
+            address
+        };
+        let addresses: Vec<usize> = rows.iter().map(address).collect();
+        for (value, address) in into.iter_mut().zip(addresses) {
+            // SAFETY: it is `zeros`, or starts a value in one of `pages`, which hold whole values and never change.
+            *value = unsafe { *std::ptr::with_exposed_provenance(address) };
         }
     }
 }

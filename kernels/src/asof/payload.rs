@@ -90,8 +90,8 @@ impl Payload {
         let ranges = row_ranges(writers.iter().map(|writer| writer.rows))?;
         let empty = |column: &ColumnWriter| StoredColumn {
             width: column.kind.bytes(),
-            values: PageTable::default(),
-            nulls: PageTable::default(),
+            values: PageTable::new(),
+            nulls: PageTable::new(),
         };
         let mut columns: Vec<StoredColumn> = writers[0].columns.iter().map(empty).collect();
         let mut arenas = Vec::new();
@@ -115,25 +115,32 @@ impl Payload {
     pub fn gather(&self, column: usize, rows: &[u32], into: &mut [u8], validity: &mut [u64]) -> bool {
         let StoredColumn { width, values, nulls } = &self.columns[column];
         match width {
-            1 => copy_out::<1>(values, rows, into),
-            2 => copy_out::<2>(values, rows, into),
-            4 => copy_out::<4>(values, rows, into),
-            8 => copy_out::<8>(values, rows, into),
-            _ => copy_out::<16>(values, rows, into),
+            1 => values.gather::<1>(rows, into.as_chunks_mut().0),
+            2 => values.gather::<2>(rows, into.as_chunks_mut().0),
+            4 => values.gather::<4>(rows, into.as_chunks_mut().0),
+            8 => values.gather::<8>(rows, into.as_chunks_mut().0),
+            _ => values.gather::<16>(rows, into.as_chunks_mut().0),
         }
         if nulls.is_empty() && rows.iter().copied().max().is_none_or(is_row) {
             return false;
         }
-        let is_valid = |row| is_row(row) & (nulls.get(row) == [0]);
-        for (bits, rows) in validity.iter_mut().zip(rows.chunks(64)) {
-            *bits = rows.iter().enumerate().fold(u64::MAX, |bits, (bit, &row)| bits ^ u64::from(!is_valid(row)) << bit);
+        let mut flags = vec![[0]; rows.len().next_multiple_of(64)];
+        if !nulls.is_empty() {
+            nulls.gather(rows, &mut flags);
+        }
+        flags.iter_mut().zip(rows).for_each(|([null], &row)| *null |= u8::from(!is_row(row)));
+        for (bits, flags) in validity.iter_mut().zip(flags.as_flattened().as_chunks::<64>().0) {
+            *bits = !pack_bits(flags);
         }
         validity[..rows.len().div_ceil(64)].iter().any(|&bits| bits != u64::MAX)
     }
 }
 
-fn copy_out<const WIDTH: usize>(values: &PageTable, rows: &[u32], into: &mut [u8]) {
-    into.as_chunks_mut::<WIDTH>().0.iter_mut().zip(rows).for_each(|(value, &row)| *value = values.get(row));
+/// One bit for each flag, which is zero or one.
+fn pack_bits(flags: &[u8; 64]) -> u64 {
+    // The product has each byte's lowest bit in its top byte.
+    let pack = |eight: [u8; 8]| (u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+    u64::from_le_bytes(std::array::from_fn(|byte| pack(flags.as_chunks().0[byte])))
 }
 
 #[cfg(test)]

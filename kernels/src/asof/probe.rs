@@ -3,22 +3,53 @@
 use std::ops::Range;
 
 use super::log::Slots;
-use super::search::{LANES, WINDOW, adjacent, bisect};
+use super::search::{WINDOW, adjacent, bisect, gallop, is_boundary};
 use super::{Batch, Index, NO_ROW, Time};
+use crate::cache::{gather_strided, prefetch};
+use crate::column::gather;
 use crate::error::Result;
-use crate::keys::prefetch;
 use crate::memory::{Buffer, SharedPool};
 
-/// Runs that average fewer rows than this are bisected in less time than it takes to fetch a cursor.
+/// Runs that average fewer rows than this are bisected in less time than it takes to follow a cursor.
 const SHORT_RUN: usize = 32;
+/// The cursors of up to this many runs stay in cache, and are worth keeping however short the runs are.
+const CACHED_RUNS: usize = if cfg!(test) { 1 << 3 } else { 1 << 14 };
 /// A boundary further than this from its cursor is *far*: galloping there costs more than a bisection among others.
 const NEAR: u32 = 64;
+/// While the boundaries are scattered, only two batches in this many move the cursors, to see whether they still are.
+const WATCH_PERIOD: usize = 16;
+
+/// How the boundaries of the last batch lay to their cursors, which decides the search for the next.
+#[derive(Clone, Copy, PartialEq)]
+enum Pace {
+    /// Nearly all were at them.
+    Still,
+    Near,
+    /// For so many batches, most have been far.
+    Scattered(usize),
+}
+
+/// How many boundaries were not at their cursors, and how many of those were far.
+#[derive(Default)]
+struct Moves {
+    any: usize,
+    far: usize,
+}
+
+impl Moves {
+    #[inline(always)]
+    fn advance(&mut self, cursor: &mut u32, boundary: u32) {
+        let distance = std::mem::replace(cursor, boundary).abs_diff(boundary);
+        self.any += usize::from(distance > 0);
+        self.far += usize::from(distance > NEAR);
+    }
+}
 
 pub struct Prober {
-    /// For each slot, its last boundary as an offset into its run. Empty if the runs are short.
+    /// For each slot, its last boundary as an offset into its run. Empty if the runs are many and short.
     cursors: Buffer<u32>,
-    /// Most boundaries of the last batch were far.
-    scattered: bool,
+    short_runs: bool,
+    pace: Pace,
 }
 
 /// Where the rows of a batch cut their runs.
@@ -29,15 +60,17 @@ pub(super) struct Boundaries {
 
 impl Prober {
     pub fn new<T: Time>(pool: &SharedPool, index: &Index<T>) -> Result<Self> {
-        let has_cursors = index.usable_rows() >= SHORT_RUN * index.runs();
-        Ok(Self { cursors: Buffer::zeroed(pool, if has_cursors { index.starts.len() } else { 0 })?, scattered: false })
+        let short_runs = index.usable_rows() < SHORT_RUN * index.runs();
+        let cursors = if short_runs && index.runs() > CACHED_RUNS { 0 } else { index.starts.len() };
+        Ok(Self { cursors: Buffer::zeroed(pool, cursors)?, short_runs, pace: Pace::Scattered(0) })
     }
 
     /// The nearest right row of each left row, or [`NO_ROW`].
     pub fn nearest<T: Time>(&mut self, index: &Index<T>, batch: &Batch<T>, found: &mut [u32]) {
         self.search(index, batch).nearest_places(index, found);
-        let rows = &*index.rows;
-        found.iter_mut().for_each(|found| *found = rows.get(*found as usize).copied().unwrap_or(NO_ROW));
+        let last = index.rows.len() as u32 - 1;
+        found.iter_mut().for_each(|place| *place = last.min(*place));
+        found.copy_from_slice(&gather_strided(&index.rows, 1, found));
     }
 
     pub(super) fn search<T: Time>(&mut self, index: &Index<T>, batch: &Batch<T>) -> Boundaries {
@@ -59,15 +92,27 @@ impl Prober {
         places: &mut [u32],
     ) {
         let (runs, cursors) = (Runs { starts: &index.starts, times: &index.times }, &mut *self.cursors);
-        let far = if cursors.is_empty() || self.scattered {
-            runs.bisect::<TIES>(slots, times, places);
-            runs.move_cursors(cursors, slots, places)
-        } else if let Slots::Same(slot) = Slots::of(slots) {
-            runs.follow_one::<TIES>(&mut cursors[slot as usize], slot, times, places)
-        } else {
-            runs.follow::<TIES>(cursors, slots, times, places)
+        let moves = match (self.pace, Slots::of(slots)) {
+            (Pace::Scattered(batches), _) => {
+                bisect_all::<T, TIES>(index, slots, times, places);
+                if cursors.is_empty() || batches % WATCH_PERIOD > 1 {
+                    self.pace = Pace::Scattered(batches + 1);
+                    return;
+                }
+                runs.move_cursors(cursors, slots, places)
+            }
+            (Pace::Still, _) => runs.stay::<TIES>(cursors, slots, times, places),
+            (Pace::Near, Slots::Same(slot)) => {
+                runs.follow_one::<TIES>(&mut cursors[slot as usize], slot, times, places)
+            }
+            (Pace::Near, _) => runs.follow::<TIES>(cursors, slots, times, places),
         };
-        self.scattered = 2 * far > slots.len();
+        self.pace = match self.pace {
+            _ if 16 * moves.any < slots.len() => Pace::Still,
+            _ if !self.short_runs && 2 * moves.far <= slots.len() => Pace::Near,
+            Pace::Scattered(batches) => Pace::Scattered(batches + 1),
+            _ => Pace::Scattered(0),
+        };
     }
 }
 
@@ -91,7 +136,18 @@ impl Boundaries {
     }
 }
 
-/// The searches that use cursors return how many boundaries were far.
+fn bisect_all<T: Time, const TIES: bool>(index: &Index<T>, slots: &[u32], times: &[T], places: &mut [u32]) {
+    let mut ends = vec![0; slots.len()];
+    if let Some(trends) = &index.trends {
+        trends.narrow(slots, times, places, &mut ends);
+    } else {
+        places.copy_from_slice(&gather_strided(&index.starts, 1, slots));
+        ends = gather(&index.starts[1..], slots);
+    }
+    bisect::<T, TIES>(&index.times, places, &ends, times);
+}
+
+/// The searches that use cursors.
 #[derive(Clone, Copy)]
 struct Runs<'a, T> {
     starts: &'a [u32],
@@ -105,60 +161,54 @@ impl<'a, T: Time> Runs<'a, T> {
         (start, &self.times[start as usize..end as usize])
     }
 
-    fn follow<const TIES: bool>(self, cursors: &mut [u32], slots: &[u32], times: &[T], places: &mut [u32]) -> usize {
-        let mut far = 0;
+    fn stay<const TIES: bool>(self, cursors: &mut [u32], slots: &[u32], times: &[T], places: &mut [u32]) -> Moves {
+        let mut moves = Moves::default();
+        for ((&slot, &time), place) in slots.iter().zip(times).zip(places) {
+            let ((start, run), cursor) = (self.run(slot), &mut cursors[slot as usize]);
+            if !is_boundary::<T, TIES>(run, *cursor as usize, time) {
+                moves.advance(cursor, gallop::<T, TIES>(run, *cursor as usize, time) as u32);
+            }
+            *place = start + *cursor;
+        }
+        moves
+    }
+
+    fn follow<const TIES: bool>(self, cursors: &mut [u32], slots: &[u32], times: &[T], places: &mut [u32]) -> Moves {
+        let mut moves = Moves::default();
         for ((&slot, &time), place) in slots.iter().zip(times).zip(places) {
             let ((start, run), cursor) = (self.run(slot), &mut cursors[slot as usize]);
             let boundary = adjacent::<T, TIES>(run, *cursor as usize, time);
             // The hardware follows a few dozen streams of reads, and there is one for every key.
             prefetch(run.as_ptr().wrapping_add(boundary + 2 * WINDOW));
-            far += usize::from(cursor.abs_diff(boundary as u32) > NEAR);
-            *cursor = boundary as u32;
+            moves.advance(cursor, boundary as u32);
             *place = start + *cursor;
         }
-        far
+        moves
     }
 
     /// With one key, each search would wait for the one before. So the batch is followed from several points at once.
-    fn follow_one<const TIES: bool>(self, cursor: &mut u32, slot: u32, times: &[T], places: &mut [u32]) -> usize {
+    fn follow_one<const TIES: bool>(self, cursor: &mut u32, slot: u32, times: &[T], places: &mut [u32]) -> Moves {
         const POINTS: usize = 4;
         let ((start, run), share) = (self.run(slot), times.len() / POINTS);
-        let (mut cursors, mut far) = ([*cursor as usize; POINTS], 0);
-        let mut advance = |cursor: &mut usize, row: usize| {
-            let boundary = adjacent::<T, TIES>(run, *cursor, times[row]);
-            far += usize::from(cursor.abs_diff(boundary) > NEAR as usize);
-            (*cursor, places[row]) = (boundary, start + boundary as u32);
+        let (mut cursors, mut moves) = ([*cursor; POINTS], Moves::default());
+        let mut advance = |cursor: &mut u32, row: usize| {
+            moves.advance(cursor, adjacent::<T, TIES>(run, *cursor as usize, times[row]) as u32);
+            places[row] = start + *cursor;
         };
         for step in 0..share {
             cursors.iter_mut().enumerate().for_each(|(point, cursor)| advance(cursor, point * share + step));
         }
         (POINTS * share..times.len()).for_each(|row| advance(&mut cursors[POINTS - 1], row));
-        *cursor = cursors[POINTS - 1] as u32;
-        far
+        *cursor = cursors[POINTS - 1];
+        moves
     }
 
-    fn bisect<const TIES: bool>(self, slots: &[u32], times: &[T], places: &mut [u32]) {
-        let mut lengths = vec![0; slots.len()];
-        for ((&slot, place), length) in slots.iter().zip(&mut *places).zip(&mut lengths) {
-            *place = self.starts[slot as usize];
-            *length = self.starts[slot as usize + 1] - *place;
+    fn move_cursors(self, cursors: &mut [u32], slots: &[u32], places: &[u32]) -> Moves {
+        let mut moves = Moves::default();
+        for (&slot, &place) in slots.iter().zip(places) {
+            moves.advance(&mut cursors[slot as usize], place - self.starts[slot as usize]);
         }
-        for ((places, lengths), times) in
-            places.chunks_mut(LANES).zip(lengths.chunks_mut(LANES)).zip(times.chunks(LANES))
-        {
-            bisect::<T, TIES>(self.times, places, lengths, times);
-        }
-    }
-
-    fn move_cursors(self, cursors: &mut [u32], slots: &[u32], places: &[u32]) -> usize {
-        if cursors.is_empty() {
-            return 0;
-        }
-        let is_far = |(&slot, &place): (&u32, &u32)| {
-            let boundary = place - self.starts[slot as usize];
-            usize::from(std::mem::replace(&mut cursors[slot as usize], boundary).abs_diff(boundary) > NEAR)
-        };
-        slots.iter().zip(places).map(is_far).sum()
+        moves
     }
 }
 

@@ -3,16 +3,22 @@
 use std::hint::select_unpredictable;
 
 use super::Time;
-use crate::keys::prefetch;
+use crate::cache::{CACHED_BYTES, prefetch};
 
 /// So many adjacent times are compared at once, without a branch: two AVX2 registers' worth.
 pub(super) const WINDOW: usize = 8;
 /// Searches in step with each other: enough misses in flight to hide the memory's latency.
-pub(super) const LANES: usize = 64;
+const LANES: usize = 128;
 
 #[inline(always)]
 fn precedes<T: Time, const TIES: bool>(stored: T, time: T) -> bool {
     if TIES { stored <= time } else { stored < time }
+}
+
+#[inline(always)]
+pub(super) fn is_boundary<T: Time, const TIES: bool>(run: &[T], cursor: usize, time: T) -> bool {
+    let precedes = |stored: &T| precedes::<T, TIES>(*stored, time);
+    run.get(cursor.wrapping_sub(1)).is_none_or(precedes) && !run.get(cursor).is_some_and(precedes)
 }
 
 /// The boundary in `run`, which is expected to be at `cursor` or a little further.
@@ -31,7 +37,7 @@ pub(super) fn adjacent<T: Time, const TIES: bool>(run: &[T], cursor: usize, time
 
 /// The boundary in `run`, in steps that double from `cursor`, either way.
 #[inline(never)]
-fn gallop<T: Time, const TIES: bool>(run: &[T], cursor: usize, time: T) -> usize {
+pub(super) fn gallop<T: Time, const TIES: bool>(run: &[T], cursor: usize, time: T) -> usize {
     let precedes = |stored: &T| precedes::<T, TIES>(*stored, time);
     let (mut low, mut high, mut step) = (cursor, cursor, WINDOW);
     while run.get(high).is_some_and(precedes) {
@@ -43,22 +49,52 @@ fn gallop<T: Time, const TIES: bool>(run: &[T], cursor: usize, time: T) -> usize
     low + run[low..high].partition_point(precedes)
 }
 
-/// Moves each of `places` from the start of a run of `lengths` to the boundary in it, by binary searches that advance
-/// together. `stored` can be read at the start of an empty run.
-pub(super) fn bisect<T: Time, const TIES: bool>(stored: &[T], places: &mut [u32], lengths: &mut [u32], times: &[T]) {
-    let middle = |place: u32, length: u32| stored.as_ptr().wrapping_add((place + length / 2) as usize);
-    places.iter().zip(&*lengths).for_each(|(&place, &length)| prefetch(middle(place, length)));
-    let longest = lengths.iter().copied().max().unwrap_or(0);
-    for _ in 0..u64::from(longest).next_power_of_two().ilog2() {
-        for ((place, length), &time) in places.iter_mut().zip(&mut *lengths).zip(times) {
-            let half = *length / 2;
-            *place += select_unpredictable(precedes::<T, TIES>(stored[(*place + half) as usize], time), half, 0);
-            *length -= half;
-            prefetch(middle(*place, *length));
+/// Moves each of `places` from the start of a run to the boundary in it, by binary searches that advance together.
+/// `stored` goes on past the last end.
+pub(super) fn bisect<T: Time, const TIES: bool>(stored: &[T], places: &mut [u32], ends: &[u32], times: &[T]) {
+    for ((places, ends), times) in places.chunks_mut(LANES).zip(ends.chunks(LANES)).zip(times.chunks(LANES)) {
+        if size_of_val(stored) <= CACHED_BYTES {
+            bisect_as::<T, TIES, false>(stored, places, ends, times);
+        } else {
+            bisect_as::<T, TIES, true>(stored, places, ends, times);
         }
     }
-    for ((place, &length), &time) in places.iter_mut().zip(&*lengths).zip(times) {
-        *place += length & u32::from(precedes::<T, TIES>(stored[*place as usize], time));
+}
+
+/// All take the steps of the longest run, as if each run went on with copies of its last time.
+#[inline(always)]
+fn bisect_as<T: Time, const TIES: bool, const PREFETCH: bool>(
+    stored: &[T],
+    places: &mut [u32],
+    ends: &[u32],
+    times: &[T],
+) {
+    let runs = || places.iter().zip(ends);
+    assert!(ends.iter().copied().fold(0, u32::max) < stored.len() as u32);
+    let mut length = runs().map(|(start, end)| end - start).fold(1, u32::max) as usize;
+    let mut lanes = [(0, 0, T::default()); LANES];
+    let lanes = &mut lanes[..places.len()];
+    for (lane, ((&start, &end), &time)) in lanes.iter_mut().zip(runs().zip(times)) {
+        *lane = (start as usize, end.saturating_sub(1) as usize, time);
+        if PREFETCH {
+            prefetch(stored.as_ptr().wrapping_add(lane.1.min(lane.0 + length / 2)));
+        }
+    }
+    // SAFETY: no lane's last place is past its end, and all ends were checked above.
+    let precedes =
+        |place: usize, last: usize, time| precedes::<T, TIES>(unsafe { *stored.get_unchecked(place.min(last)) }, time);
+    while length > 1 {
+        let half = length / 2;
+        length -= half;
+        for (place, last, time) in &mut *lanes {
+            *place = select_unpredictable(precedes(*place + half, *last, *time), *place + half, *place);
+            if PREFETCH {
+                prefetch(stored.as_ptr().wrapping_add((*place + length / 2).min(*last)));
+            }
+        }
+    }
+    for ((boundary, &end), &(place, last, time)) in places.iter_mut().zip(ends).zip(&*lanes) {
+        *boundary = (place + usize::from(precedes(place, last, time))).min(end as usize) as u32;
     }
 }
 
@@ -77,9 +113,15 @@ mod tests {
 
         let from_anywhere = |&time: &u64| adjacent::<u64, TIES>(&stored, random.usize(..=len), time) as u32;
         assert_eq!(times.iter().map(from_anywhere).collect::<Vec<_>>(), expected, "seed {seed}");
+        for (&time, &boundary) in times.iter().zip(&expected) {
+            assert!(
+                (0..=len)
+                    .all(|cursor| is_boundary::<u64, TIES>(&stored, cursor, time) == (cursor == boundary as usize))
+            );
+        }
         stored.push(0);
         let mut places = [0; LANES];
-        bisect::<u64, TIES>(&stored, &mut places, &mut [len as u32; LANES], &times);
+        bisect::<u64, TIES>(&stored, &mut places, &[len as u32; LANES], &times);
         assert_eq!(places[..], expected, "seed {seed}");
     }
 

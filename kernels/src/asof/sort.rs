@@ -73,7 +73,7 @@ fn sort_long_run<T: Time>(pool: &SharedPool, times: &mut [T], rows: &mut [u32], 
     let digits = Digits::new(limits.as_flattened(), LONG_RUN_BITS);
 
     let starts = {
-        let (mut old_times, mut old_rows) = (Buffer::zeroed(pool, times.len())?, Buffer::zeroed(pool, rows.len())?);
+        let (mut old_times, mut old_rows) = (Buffer::unset(pool, times.len())?, Buffer::unset(pool, rows.len())?);
         copy(times, &mut old_times, workers)?;
         copy(rows, &mut old_rows, workers)?;
         let source = ByDigit { digits, times: &old_times, rows: &old_rows };

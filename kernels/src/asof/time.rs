@@ -15,6 +15,8 @@ pub trait Time: Pod + Ord + Default + Send + Sync + Into<u128> {
 
     /// `(self - low) >> shift`, which the caller knows to be small.
     fn digit(self, low: Self, shift: u32) -> usize;
+    /// Roughly `self - origin`, or zero if that is negative. It never falls as `self` rises.
+    fn since(self, origin: Self) -> f64;
 }
 
 fn sign_flip(kind: Kind) -> u64 {
@@ -39,6 +41,12 @@ impl Time for u64 {
     fn digit(self, low: Self, shift: u32) -> usize {
         ((self - low) >> shift) as usize
     }
+
+    #[inline]
+    fn since(self, origin: Self) -> f64 {
+        // A signed integer converts in one instruction.
+        self.saturating_sub(origin).min(i64::MAX as u64) as i64 as f64
+    }
 }
 
 impl Time for u128 {
@@ -56,6 +64,11 @@ impl Time for u128 {
     #[inline]
     fn digit(self, low: Self, shift: u32) -> usize {
         ((self - low) >> shift) as usize
+    }
+
+    #[inline]
+    fn since(self, origin: Self) -> f64 {
+        self.saturating_sub(origin) as f64
     }
 }
 

@@ -1,20 +1,35 @@
 //! Comparing a batch of keys with stored ones, compiled once for each common format.
 
-use super::{KeyFormat, Keys, prefetch};
+use std::hint::select_unpredictable;
+
+use super::{KeyFormat, Keys};
+use crate::cache::prefetch;
 use crate::error::Result;
 use crate::text::{Arena, Text};
 
 /// A batch of keys, with the comparison that suits their format.
 pub(super) trait Batch: Copy {
+    /// Tells the compiler that every column has so many rows, which saves checking each.
+    fn first(self, _rows: usize) -> Self {
+        self
+    }
+    /// As [`matches`](Self::matches), without a branch, and so with long texts compared by their hash alone.
+    fn resembles(self, index: usize, stored: &[u64]) -> bool;
     fn matches(self, index: usize, stored: &[u64]) -> bool;
     fn store(self, index: usize, into: &mut [u64], arena: &mut Arena) -> Result<()>;
-
-    /// Whether the key has a long text, and so a stored hash.
-    fn reads_beyond(self, _index: usize) -> bool {
+    fn has_long_texts(self) -> bool {
         false
     }
+    fn prefetch_texts(self, _stored: &[u64]) {}
+}
 
-    fn prefetch_beyond(self, _stored: &[u64]) {}
+#[inline(always)]
+fn is_long(head: u64) -> bool {
+    !Text([head, 0]).is_inline()
+}
+
+fn any_long(heads: &[u64]) -> bool {
+    is_long(heads.iter().map(|&head| head as u32).fold(0, u32::max).into())
 }
 
 #[inline(always)]
@@ -31,22 +46,39 @@ pub(super) trait BatchJob {
 }
 
 pub(super) fn dispatch<J: BatchJob>(format: &KeyFormat, keys: &Keys, job: J) -> J::Output {
-    match (format.texts(), &keys.words[..]) {
-        ([], [a]) => job.run(Fixed([a])),
-        ([], [a, b]) => job.run(Fixed([a, b])),
-        ([], [a, b, c]) => job.run(Fixed([a, b, c])),
-        ([0], [head, tail, hash]) => job.run(OneText { head, tail, hash }),
-        (texts, _) => job.run(General { keys, texts }),
+    let has_long_texts = format.texts().iter().any(|&word| any_long(&keys.words[word]));
+    // Short texts are equal exactly when their words are, so their hash is only stored.
+    match (has_long_texts, format.texts(), &keys.words[..]) {
+        (false, _, [a]) => job.run(Fixed::<_, 1>([a])),
+        (false, _, [a, b]) => job.run(Fixed::<_, 2>([a, b])),
+        (false, [], [a, b, c]) => job.run(Fixed::<_, 3>([a, b, c])),
+        (false, _, [a, b, hash]) => job.run(Fixed::<_, 2>([a, b, hash])),
+        (false, _, [a, b, c, d]) => job.run(Fixed::<_, 4>([a, b, c, d])),
+        (false, _, [a, b, c, d, e]) => job.run(Fixed::<_, 5>([a, b, c, d, e])),
+        (true, [0], [head, tail, hash]) => job.run(OneText { head, tail, hash }),
+        (_, texts, _) => job.run(General { keys, texts, has_long_texts }),
     }
 }
 
+/// Keys with no long text, of which the first `COMPARED` words decide.
 #[derive(Clone, Copy)]
-struct Fixed<'a, const WORDS: usize>([&'a [u64]; WORDS]);
+struct Fixed<'a, const WORDS: usize, const COMPARED: usize>([&'a [u64]; WORDS]);
 
-impl<const WORDS: usize> Batch for Fixed<'_, WORDS> {
+impl<const WORDS: usize, const COMPARED: usize> Batch for Fixed<'_, WORDS, COMPARED> {
+    #[inline(always)]
+    fn first(self, rows: usize) -> Self {
+        Self(self.0.map(|words| &words[..rows]))
+    }
+
+    #[inline(always)]
+    fn resembles(self, index: usize, stored: &[u64]) -> bool {
+        let stored = &stored[..COMPARED];
+        (0..COMPARED).fold(0, |bits, word| bits | self.0[word][index] ^ stored[word]) == 0
+    }
+
     #[inline(always)]
     fn matches(self, index: usize, stored: &[u64]) -> bool {
-        (0..WORDS).all(|word| self.0[word][index] == stored[word])
+        self.resembles(index, stored)
     }
 
     #[inline(always)]
@@ -65,12 +97,23 @@ struct OneText<'a> {
 
 impl Batch for OneText<'_> {
     #[inline(always)]
-    fn reads_beyond(self, index: usize) -> bool {
-        !Text([self.head[index], 0]).is_inline()
+    fn first(self, rows: usize) -> Self {
+        Self { head: &self.head[..rows], tail: &self.tail[..rows], hash: &self.hash[..rows] }
     }
 
     #[inline(always)]
-    fn prefetch_beyond(self, stored: &[u64]) {
+    fn resembles(self, index: usize, stored: &[u64]) -> bool {
+        let (head, stored) = (self.head[index], &stored[..3]);
+        let second = select_unpredictable(is_long(head), self.hash[index] ^ stored[2], self.tail[index] ^ stored[1]);
+        head ^ stored[0] | second == 0
+    }
+
+    fn has_long_texts(self) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn prefetch_texts(self, stored: &[u64]) {
         prefetch_text(stored);
     }
 
@@ -94,16 +137,27 @@ impl Batch for OneText<'_> {
 struct General<'a> {
     keys: &'a Keys<'a>,
     texts: &'a [usize],
+    has_long_texts: bool,
 }
 
 impl Batch for General<'_> {
     #[inline]
-    fn reads_beyond(self, index: usize) -> bool {
-        self.texts.iter().any(|&word| !Text([self.keys.words[word][index], 0]).is_inline())
+    fn resembles(self, index: usize, stored: &[u64]) -> bool {
+        let mut is_address = false;
+        let differences = self.keys.words.iter().zip(stored).enumerate().map(|(word, (words, &kept))| {
+            let difference = select_unpredictable(is_address, 0, words[index] ^ kept);
+            is_address = self.texts.contains(&word) & is_long(words[index]);
+            difference
+        });
+        differences.fold(0, |bits, difference| bits | difference) == 0
+    }
+
+    fn has_long_texts(self) -> bool {
+        self.has_long_texts
     }
 
     #[inline]
-    fn prefetch_beyond(self, stored: &[u64]) {
+    fn prefetch_texts(self, stored: &[u64]) {
         self.texts.iter().for_each(|&word| prefetch_text(&stored[word..]));
     }
 

@@ -59,7 +59,12 @@ impl Keys<'_> {
 
 #[inline]
 fn mix(hash: u64, word: u64) -> u64 {
-    let product = u128::from(hash ^ word) * 0x9e37_79b9_7f4a_7c15;
+    fold(hash ^ word, 0x9e37_79b9_7f4a_7c15)
+}
+
+#[inline]
+fn fold(a: u64, b: u64) -> u64 {
+    let product = u128::from(a) * u128::from(b);
     // Tables use the top bits, which the folded product alone leaves too regular for evenly spaced keys.
     (product as u64 ^ (product >> 64) as u64).wrapping_mul(0xd6e8_feb8_6659_fd93)
 }
@@ -135,7 +140,7 @@ impl KeyFormat {
                         hasher.write(unsafe { text.bytes() });
                         hasher.finish()
                     };
-                    *hash = mix(mix(*hash, head), tail);
+                    *hash = fold(*hash ^ head, tail ^ self.seed.rotate_left(32));
                 }
                 index += 2;
             } else {

@@ -1,12 +1,15 @@
 //! Open addressing with linear probing. A key lies in the row that holds its state, so a look-up is one cache miss.
+//!
+//! Whether a key lies in its home slot is a coin toss, and a mispredicted branch costs more than a prefetched miss. So
+//! a batch searches in rounds without branches: every key tries one slot, and those that must go on are listed.
+
+use std::hint::select_unpredictable;
 
 use super::compare::{Batch, BatchJob};
-use super::prefetch;
+use crate::cache::{CACHED_BYTES, LOOKAHEAD, prefetch};
+use crate::column::select;
 use crate::error::Result;
 use crate::text::Arena;
-
-/// How many keys ahead a row is prefetched: enough to cover a miss to memory at a few nanoseconds a key.
-pub(super) const LOOKAHEAD: usize = 32;
 
 /// Where a hashed table's rows lie.
 #[derive(Clone, Copy)]
@@ -25,66 +28,117 @@ impl Buckets {
         (hash << self.skip >> (64 - self.bits)) as usize
     }
 
-    /// The slot that holds the key, or the empty one where it belongs.
     #[inline(always)]
-    pub fn probe(self, rows: &[u64], hash: u64, matches: impl Fn(&[u64]) -> bool) -> usize {
-        let mut slot = self.home(hash);
-        loop {
-            let row = &rows[slot * self.stride..][..self.stride];
-            if row[0] == 0 || matches(&row[self.key_start..]) {
-                return slot;
-            }
-            slot = (slot + 1) & ((1 << self.bits) - 1);
-        }
+    fn next(self, slot: usize) -> usize {
+        (slot + 1) & ((1 << self.bits) - 1)
     }
 
     #[inline(always)]
-    pub fn prefetch(self, rows: &[u64], hash: u64) {
-        let row = rows.as_ptr().wrapping_add(self.home(hash) * self.stride);
-        prefetch(row);
-        prefetch(row.wrapping_add(self.stride - 1));
+    fn row(self, rows: &[u64], slot: usize) -> &[u64] {
+        &rows[slot * self.stride..][..self.stride]
     }
 
-    /// Once a key's row has been prefetched, asks for what comparing it will read: the bytes of a long text.
+    /// The first slot from `slot` on that holds the key, or is empty.
     #[inline(always)]
-    pub fn prefetch_beyond(self, rows: &[u64], hash: u64, batch: impl Batch, index: usize) {
-        if batch.reads_beyond(index) {
-            let slot = self.probe(rows, hash, |stored| stored.last() == Some(&hash));
-            batch.prefetch_beyond(&rows[slot * self.stride..][self.key_start..self.stride]);
+    pub fn probe(self, rows: &[u64], mut slot: usize, matches: impl Fn(&[u64]) -> bool) -> usize {
+        while let row = self.row(rows, slot)
+            && row[0] != 0
+            && !matches(&row[self.key_start..])
+        {
+            slot = self.next(slot);
         }
-    }
-
-    /// Finds or adds each key, and adds its weight to the row's first word. Returns the slots and how many are new.
-    #[inline(never)]
-    pub fn upsert(
-        self,
-        rows: &mut [u64],
-        arena: &mut Arena,
-        batch: impl Batch,
-        hashes: &[u64],
-        weight: impl Fn(usize) -> u64,
-    ) -> Result<(Vec<u32>, usize)> {
-        let mut slots = vec![0; hashes.len()];
-        let mut added = 0;
-        hashes.iter().take(LOOKAHEAD).for_each(|&hash| self.prefetch(rows, hash));
-        for (index, (&hash, found)) in hashes.iter().zip(&mut slots).enumerate() {
-            if let Some(&ahead) = hashes.get(index + LOOKAHEAD) {
-                self.prefetch(rows, ahead);
-                self.prefetch_beyond(rows, hashes[index + LOOKAHEAD / 2], batch, index + LOOKAHEAD / 2);
-            }
-            let slot = self.probe(rows, hash, |stored| batch.matches(index, stored));
-            let row = &mut rows[slot * self.stride..][..self.stride];
-            if row[0] == 0 {
-                batch.store(index, &mut row[self.key_start..], arena)?;
-                added += 1;
-            }
-            row[0] = row[0].saturating_add(weight(index));
-            *found = slot as u32;
-        }
-        Ok((slots, added))
+        slot
     }
 }
 
+/// A table's rows, for the loops in which checking bounds would be a third of the work.
+#[derive(Clone, Copy)]
+pub(super) struct View<'a> {
+    buckets: Buckets,
+    rows: &'a [u64],
+}
+
+impl<'a> View<'a> {
+    pub fn new(buckets: Buckets, rows: &'a [u64]) -> Self {
+        assert!(
+            buckets.key_start > 0
+                && buckets.key_start <= buckets.stride
+                && buckets.stride << buckets.bits <= rows.len()
+        );
+        Self { buckets, rows }
+    }
+
+    /// The weight and the key.
+    #[inline(always)]
+    fn entry(self, slot: u32) -> (u64, &'a [u64]) {
+        let start = (slot as usize & ((1 << self.buckets.bits) - 1)) * self.buckets.stride;
+        // SAFETY: `new` checked that every slot within the mask has a whole row.
+        unsafe {
+            (
+                *self.rows.get_unchecked(start),
+                self.rows.get_unchecked(start + self.buckets.key_start..start + self.buckets.stride),
+            )
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch(self, slot: u32) {
+        let row = self.rows.as_ptr().wrapping_add(slot as usize * self.buckets.stride);
+        prefetch(row);
+        prefetch(row.wrapping_add(self.buckets.stride - 1));
+    }
+
+    /// One if another key has the slot.
+    #[inline(always)]
+    fn is_taken(self, slot: u32, batch: impl Batch, index: usize) -> usize {
+        let (weight, key) = self.entry(slot);
+        usize::from((weight != 0) & !batch.resembles(index, key))
+    }
+}
+
+/// For each key, the slot that holds it or the empty one where it belongs. `table` takes a key's number in the batch.
+#[inline(always)]
+fn locate<'a>(batch: impl Batch, hashes: &[u64], cached: bool, table: impl Fn(usize) -> View<'a>) -> Vec<u32> {
+    let (rows, batch) = (hashes.len(), batch.first(hashes.len()));
+    let mut slots: Vec<u32> = (0..rows).map(|index| table(index).buckets.home(hashes[index]) as u32).collect();
+    let (mut open, mut count) = (vec![0; rows], 0);
+    let prefetching = if cached { 0 } else { rows.saturating_sub(LOOKAHEAD) };
+    (0..LOOKAHEAD.min(prefetching)).for_each(|index| table(index).prefetch(slots[index]));
+    let mut try_home = |index: usize, slot: u32| {
+        // SAFETY: this runs once for each key, and each run adds at most one to the count.
+        *unsafe { open.get_unchecked_mut(count) } = index as u32;
+        count += table(index).is_taken(slot, batch, index);
+    };
+    for (index, (&slot, &ahead)) in slots.iter().zip(&slots[rows - prefetching..]).enumerate() {
+        table(index + LOOKAHEAD).prefetch(ahead);
+        try_home(index, slot);
+    }
+    (prefetching..rows).for_each(|index| try_home(index, slots[index]));
+    while count > 0 {
+        for &index in &open[..count] {
+            let (table, slot) = (table(index as usize), &mut slots[index as usize]);
+            *slot = table.buckets.next(*slot as usize) as u32;
+            table.prefetch(*slot);
+        }
+        for listed in 0..std::mem::take(&mut count) {
+            let index = open[listed] as usize;
+            open[count] = index as u32;
+            count += table(index).is_taken(slots[index], batch, index);
+        }
+    }
+    if batch.has_long_texts() {
+        for index in 0..rows {
+            if let Some(&ahead) = slots.get(index + LOOKAHEAD / 2) {
+                batch.prefetch_texts(table(index + LOOKAHEAD / 2).entry(ahead).1);
+            }
+            let View { buckets, rows } = table(index);
+            slots[index] = buckets.probe(rows, slots[index] as usize, |stored| batch.matches(index, stored)) as u32;
+        }
+    }
+    slots
+}
+
+/// Finds or adds each key, and adds its weight to the row's first word. Gives the slots and how many are new.
 pub(super) struct Upsert<'a, W> {
     pub buckets: Buckets,
     pub rows: &'a mut [u64],
@@ -96,36 +150,45 @@ pub(super) struct Upsert<'a, W> {
 impl<W: Fn(usize) -> u64> BatchJob for Upsert<'_, W> {
     type Output = Result<(Vec<u32>, usize)>;
 
+    #[inline(never)]
     fn run(self, batch: impl Batch) -> Self::Output {
-        self.buckets.upsert(self.rows, self.arena, batch, self.hashes, self.weight)
+        let Self { buckets, rows, arena, hashes, weight } = self;
+        let view = View::new(buckets, rows);
+        let mut slots = locate(batch, hashes, size_of_val(rows) <= CACHED_BYTES, move |_| view);
+        let absent = select(0..slots.len(), |index| {
+            let total = &mut rows[slots[index] as usize * buckets.stride];
+            *total = select_unpredictable(*total == 0, 0, total.saturating_add(weight(index)));
+            *total == 0
+        });
+        let mut added = 0;
+        for index in absent.into_iter().map(|index| index as usize) {
+            // An earlier row of the batch may have taken the slot.
+            let slot = buckets.probe(rows, slots[index] as usize, |stored| batch.matches(index, stored));
+            let row = &mut rows[slot * buckets.stride..][..buckets.stride];
+            if row[0] == 0 {
+                batch.store(index, &mut row[buckets.key_start..], arena)?;
+                added += 1;
+            }
+            row[0] = row[0].saturating_add(weight(index));
+            slots[index] = slot as u32;
+        }
+        Ok((slots, added))
     }
 }
 
 pub(super) struct Find<'a, T> {
     pub hashes: &'a [u64],
-    /// The table that a hash belongs to.
+    /// Of all the tables.
+    pub bytes: usize,
+    /// The table that the key with this number belongs to.
     pub table: T,
 }
 
-impl<'a, T: Fn(u64) -> (Buckets, &'a [u64])> BatchJob for Find<'a, T> {
+impl<'a, T: Fn(usize) -> View<'a>> BatchJob for Find<'a, T> {
     type Output = Vec<u32>;
 
+    #[inline(never)]
     fn run(self, batch: impl Batch) -> Vec<u32> {
-        let prefetch = |&hash: &u64| {
-            let (buckets, rows) = (self.table)(hash);
-            buckets.prefetch(rows, hash);
-        };
-        self.hashes.iter().take(LOOKAHEAD).for_each(prefetch);
-        let find = |(index, &hash): (usize, &u64)| {
-            if let Some(ahead) = self.hashes.get(index + LOOKAHEAD) {
-                prefetch(ahead);
-                let near = self.hashes[index + LOOKAHEAD / 2];
-                let (buckets, rows) = (self.table)(near);
-                buckets.prefetch_beyond(rows, near, batch, index + LOOKAHEAD / 2);
-            }
-            let (buckets, rows) = (self.table)(hash);
-            buckets.probe(rows, hash, |stored| batch.matches(index, stored)) as u32
-        };
-        self.hashes.iter().enumerate().map(find).collect()
+        locate(batch, self.hashes, self.bytes <= CACHED_BYTES, self.table)
     }
 }

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use bytemuck::Pod;
 use memmap2::MmapMut;
 
-use super::SharedPool;
+use super::{SharedPool, spare};
 use crate::error::{Error, Result};
 
 /// Large buffers are read at random, where TLB misses cost as much as cache misses, so they lie on huge pages.
@@ -35,16 +35,26 @@ enum Storage<T> {
     Mapped(MmapMut),
 }
 
-/// Elements past `len` are always zero.
 pub struct Buffer<T> {
     storage: Storage<T>,
     len: usize,
+    /// Whether the elements past `len` are known to be zero.
+    clean: bool,
     reservation: Reservation,
+}
+
+impl<T> Drop for Buffer<T> {
+    fn drop(&mut self) {
+        if let Storage::Mapped(map) = std::mem::replace(&mut self.storage, Storage::Heap(Vec::new())) {
+            spare::give_back(map, self.reservation.pool.limit());
+        }
+    }
 }
 
 impl<T: Pod> Buffer<T> {
     pub fn new(pool: &SharedPool) -> Self {
-        Self { storage: Storage::Heap(Vec::new()), len: 0, reservation: Reservation { pool: pool.clone(), bytes: 0 } }
+        let reservation = Reservation { pool: pool.clone(), bytes: 0 };
+        Self { storage: Storage::Heap(Vec::new()), len: 0, clean: true, reservation }
     }
 
     pub fn with_capacity(pool: &SharedPool, capacity: usize) -> Result<Self> {
@@ -53,25 +63,26 @@ impl<T: Pod> Buffer<T> {
         let bytes = if mapped { wanted.next_multiple_of(HUGE_PAGE) } else { wanted };
         let reservation = Reservation::new(pool, bytes)?;
         let refused = || Error::OutOfMemory(format!("the operating system refused an allocation of {bytes} bytes"));
-        let storage = if mapped {
-            let map = MmapMut::map_anon(bytes).map_err(|_| refused())?;
-            // Only a hint: a system without huge pages declines it.
-            #[cfg(target_os = "linux")]
-            let _ = map.advise(memmap2::Advice::HugePage);
-            Storage::Mapped(map)
+        let (storage, clean) = if !mapped {
+            (Storage::Heap(bytemuck::try_zeroed_vec(capacity).map_err(|()| refused())?), true)
+        } else if let Some(map) = spare::reuse(bytes) {
+            (Storage::Mapped(map), false)
         } else {
-            Storage::Heap(bytemuck::try_zeroed_vec(capacity).map_err(|()| refused())?)
+            (Storage::Mapped(spare::map(bytes).map_err(|_| refused())?), true)
         };
-        Ok(Self { storage, len: 0, reservation })
+        Ok(Self { storage, len: 0, clean, reservation })
     }
 
     pub fn zeroed(pool: &SharedPool, len: usize) -> Result<Self> {
-        Ok(Self { len, ..Self::with_capacity(pool, len)? })
+        let mut buffer = Self::with_capacity(pool, len)?;
+        buffer.grow(len)?;
+        Ok(buffer)
     }
 
-    pub fn from_slice(pool: &SharedPool, values: &[T]) -> Result<Self> {
-        let mut buffer = Self::zeroed(pool, values.len())?;
-        buffer.copy_from_slice(values);
+    /// For a caller that writes each element before it reads it.
+    pub fn unset(pool: &SharedPool, len: usize) -> Result<Self> {
+        let mut buffer = Self::with_capacity(pool, len)?;
+        buffer.len = len;
         Ok(buffer)
     }
 
@@ -87,9 +98,19 @@ impl<T: Pod> Buffer<T> {
     /// Appends `count` zeros and returns them. The elements move only when the capacity is exceeded.
     pub fn grow(&mut self, count: usize) -> Result<&mut [T]> {
         let start = self.len;
+        self.grow_unset(count)?;
+        if !self.clean {
+            bytemuck::fill_zeroes(&mut self[start..]);
+        }
+        Ok(&mut self[start..])
+    }
+
+    /// As [`grow`](Self::grow), for a caller that writes each new element before it reads it.
+    pub fn grow_unset(&mut self, count: usize) -> Result<&mut [T]> {
+        let start = self.len;
         if start + count > self.capacity() {
             let mut larger = Self::with_capacity(&self.reservation.pool, (start + count).max(2 * start))?;
-            larger.grow(start)?.copy_from_slice(self);
+            larger.extend_from_slice(self)?;
             *self = larger;
         }
         self.len += count;
@@ -97,14 +118,13 @@ impl<T: Pod> Buffer<T> {
     }
 
     pub fn extend_from_slice(&mut self, values: &[T]) -> Result<()> {
-        self.grow(values.len())?.copy_from_slice(values);
+        self.grow_unset(values.len())?.copy_from_slice(values);
         Ok(())
     }
 
     /// Empties the buffer and keeps its memory.
     pub fn clear(&mut self) {
-        bytemuck::fill_zeroes(self);
-        self.len = 0;
+        (self.len, self.clean) = (0, false);
     }
 }
 
@@ -149,5 +169,17 @@ mod tests {
         assert_eq!(*buffer, *values);
         drop(buffer);
         assert_eq!(plain.used(), 0);
+    }
+
+    #[test]
+    fn memory_that_is_used_again_grows_by_zeros() {
+        let pool = PlainPool::unlimited();
+        for _ in 0..4 {
+            let mut buffer = Buffer::<u64>::zeroed(&pool, 1_234_567).unwrap();
+            assert!(buffer.iter().all(|&value| value == 0));
+            buffer.fill(7);
+            buffer.clear();
+            assert_eq!(buffer.grow(3).unwrap(), [0; 3]);
+        }
     }
 }

@@ -2,6 +2,7 @@
 //! [`Tape`], which the host may move to disk. Plain `Vec`s hold only what one batch of rows needs.
 
 mod buffer;
+mod spare;
 mod tape;
 
 use std::sync::Arc;
@@ -17,6 +18,8 @@ pub trait Pool: Send + Sync {
     /// Counts `bytes` against the memory limit, or fails.
     fn reserve(&self, bytes: usize) -> Result<()>;
     fn release(&self, bytes: usize);
+    /// The memory limit.
+    fn limit(&self) -> usize;
     /// The most that [`store`](Self::store) takes at once.
     fn block_size(&self) -> usize;
     /// Keeps a copy of `bytes`, in memory or on disk as the host sees fit.
@@ -60,6 +63,10 @@ impl Pool for PlainPool {
 
     fn release(&self, bytes: usize) {
         self.used.fetch_sub(bytes, Relaxed);
+    }
+
+    fn limit(&self) -> usize {
+        self.limit
     }
 
     fn block_size(&self) -> usize {

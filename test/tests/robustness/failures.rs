@@ -82,7 +82,9 @@ fn a_panic_is_an_error() {
                 connection.rows(&format!("SET debug_kernel_panic_at = {at}"));
                 match connection.try_rows(workload.sql) {
                     Ok(answer) => break answer,
-                    Err(error) => assert!(error.contains("A Merganser kernel failed: debug_kernel_panic_at"), "{error}"),
+                    Err(error) => {
+                        assert!(error.contains("A Merganser kernel failed: debug_kernel_panic_at"), "{error}")
+                    }
                 }
                 assert_connection_holds_nothing(connection, folder);
                 at += at / 2 + 1;

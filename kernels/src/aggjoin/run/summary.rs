@@ -49,7 +49,7 @@ impl Entries {
     pub fn new(leaf: Leaf, table: KeyTable, mut place: impl FnMut(&Keys) -> Result<Vec<usize>>) -> Result<Self> {
         let node = leaf.node;
         let carried = leaf.table_format.words_of(node.edge_inputs.len()..node.key_columns.len());
-        let column = |_| Buffer::zeroed(&leaf.context.pool, table.key_count());
+        let column = |_| Buffer::unset(&leaf.context.pool, table.key_count());
         let mut columns = (0..node.state_words + carried.len()).map(column).collect::<Result<Vec<_>>>()?;
         for slots in table.scan(0..table.slots()) {
             let keys = table.keys_at(&slots);

@@ -100,7 +100,7 @@ impl KeyTable {
                 Form::Direct(grid) => grid.place(&keys),
                 Form::Hashed(buckets) => {
                     let claim = |(index, &hash): (usize, &u64)| {
-                        let slot = buckets.probe(new_rows, hash, |_| false);
+                        let slot = buckets.probe(new_rows, buckets.home(hash), |_| false);
                         let row = &mut new_rows[slot * stride..][..stride];
                         row[0] = 1;
                         row[buckets.key_start..]

@@ -17,15 +17,14 @@ use std::ops::Range;
 pub use shards::Shards;
 
 use super::compare::dispatch;
-use super::hashed::{Buckets, Find, LOOKAHEAD, Upsert};
-use super::{Bounds, Grid, KeyFormat, Keys, prefetch};
+use super::hashed::{Buckets, Find, Upsert, View};
+use super::{Bounds, Grid, KeyFormat, Keys};
+use crate::cache::{CACHED_BYTES, LOOKAHEAD, gather_strided, prefetch};
 use crate::column::{Words, select};
 use crate::error::Result;
 use crate::memory::{Buffer, SharedPool};
 use crate::text::{Arena, Text};
 
-/// Rows of a table larger than this are prefetched: it is the size of a core's own cache.
-const CACHED_BYTES: usize = 512 << 10;
 /// Slots looked at in one batch.
 const SCAN: usize = 2048;
 
@@ -206,8 +205,8 @@ impl KeyTable {
         match &self.form {
             Form::Direct(grid) => grid.locate(keys),
             &Form::Hashed(buckets) => {
-                let (rows, hashes) = (self.rows(), &self.format.hashes(keys));
-                dispatch(&self.format, keys, Find { hashes, table: |_| (buckets, rows) })
+                let (view, hashes) = (View::new(buckets, self.rows()), &self.format.hashes(keys));
+                dispatch(&self.format, keys, Find { hashes, bytes: self.bytes(), table: move |_| view })
             }
         }
     }
@@ -221,8 +220,7 @@ impl KeyTable {
 
     /// Word `word` of the rows at `slots`.
     pub fn words_at(&self, slots: &[u32], word: usize) -> Vec<u64> {
-        let (rows, stride) = (&self.rows[word..], self.stride());
-        slots.iter().map(|&slot| rows[slot as usize * stride]).collect()
+        gather_strided(&self.rows[word..], self.stride(), slots)
     }
 
     pub fn keys_at(&self, slots: &[u32]) -> Keys<'_> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Form, KeyTable};
 use crate::error::Result;
 use crate::keys::compare::dispatch;
-use crate::keys::hashed::{Buckets, Find};
+use crate::keys::hashed::{Find, View};
 use crate::keys::{Bounds, Grid, KeyFormat, Keys};
 use crate::memory::SharedPool;
 
@@ -55,19 +55,22 @@ impl Shards {
     pub fn find(&self, tables: &[KeyTable], keys: &Keys) -> (Vec<u32>, Vec<u32>) {
         match self {
             &Self::Hashed { bits } => {
-                let parts: Vec<(Buckets, &[u64])> = tables
+                let parts: Vec<View> = tables
                     .iter()
                     .map(|table| match table.form {
-                        Form::Hashed(buckets) => (buckets, table.rows()),
+                        Form::Hashed(buckets) => View::new(buckets, table.rows()),
                         Form::Direct(_) => panic!("a hashed shard stays hashed"),
                     })
                     .collect();
                 let hashes = &tables[0].format.hashes(keys);
-                let find = Find { hashes, table: |hash| parts[Self::of_hash(hash, bits)] };
-                (
-                    hashes.iter().map(|&hash| Self::of_hash(hash, bits) as u32).collect(),
-                    dispatch(&tables[0].format, keys, find),
-                )
+                let shards: Vec<u32> = hashes.iter().map(|&hash| Self::of_hash(hash, bits) as u32).collect();
+                let bytes = tables.iter().map(KeyTable::bytes).sum();
+                let slots = dispatch(
+                    &tables[0].format,
+                    keys,
+                    Find { hashes, bytes, table: |key: usize| parts[shards[key] as usize] },
+                );
+                (shards, slots)
             }
             Self::Ranges { bounds, bits } => {
                 // The whole grid's spare row falls on the last shard's.

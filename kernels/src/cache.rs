@@ -1,0 +1,37 @@
+//! Reading at random from more memory than the cache holds.
+
+/// Anything larger than this is prefetched: it is half of a core's own cache.
+pub const CACHED_BYTES: usize = 512 << 10;
+/// How many rows ahead to prefetch: enough to cover a miss to memory at two nanoseconds a row.
+pub const LOOKAHEAD: usize = 96;
+
+/// Asks for the cache line of `value` without waiting for it.
+#[inline(always)]
+pub fn prefetch<T>(value: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch reads nothing and never faults, whatever the address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(value.cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = value;
+}
+
+/// The element at `index * stride` for each index.
+pub fn gather_strided<T: Copy>(values: &[T], stride: usize, indexes: &[u32]) -> Vec<T> {
+    let read = |&index: &u32| values[index as usize * stride];
+    // Indexes in order, or close together, need no help.
+    let span = indexes.first().zip(indexes.get(LOOKAHEAD)).map_or(0, |(first, later)| first.abs_diff(*later) as usize);
+    if size_of_val(values) <= CACHED_BYTES || span <= 8 * LOOKAHEAD {
+        return indexes.iter().map(read).collect();
+    }
+    let fetch = |&index: &u32| prefetch(values.as_ptr().wrapping_add(index as usize * stride));
+    indexes[..LOOKAHEAD].iter().for_each(fetch);
+    let mut gathered = Vec::with_capacity(indexes.len());
+    gathered.extend(indexes.iter().zip(&indexes[LOOKAHEAD..]).map(|(index, ahead)| {
+        fetch(ahead);
+        read(index)
+    }));
+    gathered.extend(indexes[gathered.len()..].iter().map(read));
+    gathered
+}

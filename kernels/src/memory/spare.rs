@@ -1,0 +1,69 @@
+//! Mappings that buffers have given back, kept for the next buffer.
+//!
+//! The first write to a new page costs a fault, and under a hypervisor that takes free pages back, the fault is up to a
+//! hundred times dearer than the write. `malloc` keeps freed memory for that reason, but not on huge pages. A spare
+//! mapping is marked as free, so the system takes its pages whenever it needs them.
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use memmap2::MmapMut;
+
+/// The part of the memory limit that may lie spare. DuckDB allows its own allocator as much.
+const LIMIT_DIVISOR: usize = 16;
+
+static SPARE: Mutex<Spare> = Mutex::new(Spare { maps: VecDeque::new(), bytes: 0 });
+
+struct Spare {
+    /// The oldest first.
+    maps: VecDeque<MmapMut>,
+    bytes: usize,
+}
+
+impl Spare {
+    fn lock() -> MutexGuard<'static, Self> {
+        SPARE.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn remove(&mut self, index: usize) -> Option<MmapMut> {
+        self.maps.remove(index).inspect(|map| self.bytes -= map.len())
+    }
+
+    fn shrink_to(&mut self, bytes: usize) {
+        while self.bytes > bytes {
+            self.remove(0);
+        }
+    }
+}
+
+/// A spare mapping of this length, with any contents.
+pub fn reuse(bytes: usize) -> Option<MmapMut> {
+    let mut spare = Spare::lock();
+    let index = spare.maps.iter().rposition(|map| map.len() == bytes)?;
+    spare.remove(index)
+}
+
+/// A new mapping of zeros. As much spare memory goes first, so that it never adds to a query's peak.
+pub fn map(bytes: usize) -> io::Result<MmapMut> {
+    let mut spare = Spare::lock();
+    let kept = spare.bytes.saturating_sub(bytes);
+    spare.shrink_to(kept);
+    drop(spare);
+    let map = MmapMut::map_anon(bytes)?;
+    // Only a hint: a system without huge pages declines it.
+    let _ = map.advise(memmap2::Advice::HugePage);
+    Ok(map)
+}
+
+pub fn give_back(map: MmapMut, memory_limit: usize) {
+    let most = memory_limit / LIMIT_DIVISOR;
+    // SAFETY: nothing borrows the mapping, and its next owner writes a page before it relies on what is there.
+    let is_free = map.len() <= most && unsafe { map.unchecked_advise(memmap2::UncheckedAdvice::Free) }.is_ok();
+    let mut spare = Spare::lock();
+    if is_free {
+        spare.bytes += map.len();
+        spare.maps.push_back(map);
+    }
+    spare.shrink_to(most);
+}
