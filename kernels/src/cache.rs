@@ -19,19 +19,31 @@ pub fn prefetch<T>(value: *const T) {
 
 /// The element at `index * stride` for each index.
 pub fn gather_strided<T: Copy>(values: &[T], stride: usize, indexes: &[u32]) -> Vec<T> {
-    let read = |&index: &u32| values[index as usize * stride];
     // Indexes in order, or close together, need no help.
     let span = indexes.first().zip(indexes.get(LOOKAHEAD)).map_or(0, |(first, later)| first.abs_diff(*later) as usize);
     if size_of_val(values) <= CACHED_BYTES || span <= 8 * LOOKAHEAD {
-        return indexes.iter().map(read).collect();
+        return indexes.iter().map(|&index| values[index as usize * stride]).collect();
     }
-    let fetch = |&index: &u32| prefetch(values.as_ptr().wrapping_add(index as usize * stride));
-    indexes[..LOOKAHEAD].iter().for_each(fetch);
-    let mut gathered = Vec::with_capacity(indexes.len());
-    gathered.extend(indexes.iter().zip(&indexes[LOOKAHEAD..]).map(|(index, ahead)| {
+    gather_ahead(indexes.len(), |row| (values, indexes[row] as usize * stride))
+}
+
+/// The element that `place` names for each of so many rows.
+#[inline(always)]
+pub fn gather_ahead<'a, T: Copy + 'a>(rows: usize, place: impl Fn(usize) -> (&'a [T], usize)) -> Vec<T> {
+    let fetch = |row| {
+        let (values, index) = place(row);
+        prefetch(values.as_ptr().wrapping_add(index));
+    };
+    let read = |row| {
+        let (values, index) = place(row);
+        values[index]
+    };
+    (0..LOOKAHEAD.min(rows)).for_each(fetch);
+    let mut gathered = Vec::with_capacity(rows);
+    gathered.extend((LOOKAHEAD..rows).map(|ahead| {
         fetch(ahead);
-        read(index)
+        read(ahead - LOOKAHEAD)
     }));
-    gathered.extend(indexes[gathered.len()..].iter().map(read));
+    gathered.extend((gathered.len()..rows).map(read));
     gathered
 }

@@ -207,16 +207,38 @@ pub fn gather<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
     rows.iter().map(|&row| values[row as usize]).collect()
 }
 
-/// The numbers in `candidates` that pass `test`. It does not branch, as the outcome is often a coin toss.
+/// One bit for each flag, which is zero or one.
 #[inline]
+pub fn pack_bits(flags: &[u8; 64]) -> u64 {
+    // The product has each byte's lowest bit in its top byte.
+    let pack = |eight: [u8; 8]| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().enumerate().fold(0, |bits, (byte, &eight)| bits | pack(eight) << (8 * byte))
+}
+
+/// The numbers in `candidates` that pass `test`, which is called once for each, in order. No test waits for another or
+/// is branched on, as the outcome is often a coin toss.
+#[inline(always)]
 pub fn select(candidates: std::ops::Range<usize>, mut test: impl FnMut(usize) -> bool) -> Vec<u32> {
-    let mut selected = vec![0; candidates.len()];
-    let mut count = 0;
-    for candidate in candidates {
-        selected[count] = candidate as u32;
-        count += usize::from(test(candidate));
+    let mut flags = vec![0; candidates.len().next_multiple_of(64)];
+    flags.iter_mut().zip(candidates.clone()).for_each(|(flag, candidate)| *flag = test(candidate).into());
+    flagged(&flags, candidates.start as u32)
+}
+
+/// The numbers of the flags that are one, counted from `first`.
+fn flagged(flags: &[u8], first: u32) -> Vec<u32> {
+    let mut selected = Vec::with_capacity(flags.len());
+    for (flags, first) in flags.as_chunks().0.iter().zip((first..).step_by(64)) {
+        let mut bits = pack_bits(flags);
+        if bits == u64::MAX {
+            selected.extend(first..first + 64);
+            continue;
+        }
+        selected.extend((0..bits.count_ones()).map(|_| {
+            let number = first + bits.trailing_zeros();
+            bits &= bits - 1;
+            number
+        }));
     }
-    selected.truncate(count);
     selected
 }
 

@@ -158,15 +158,13 @@ fn fold_word(target: Target, words: &[u64], merge: impl Fn(u64, u64) -> u64) {
 /// The pairwise update of Chan, Golub and LeVeque.
 #[inline]
 fn merge_moments(a: [f64; 3], b: [f64; 3]) -> [f64; 3] {
-    if a[0] == 0.0 {
-        return b;
-    }
     if b[0] == 0.0 {
         return a;
     }
+    // A key's first row takes no branch of its own: the share is then one, and the last product zero.
     let (count, delta) = (a[0] + b[0], b[1] - a[1]);
-    let shift = delta * (b[0] / count);
-    [count, a[1] + shift, a[2] + b[2] + delta * shift * a[0]]
+    let share = b[0] / count;
+    [count, a[1] + delta * share, a[2] + b[2] + delta * (delta * (a[0] * share))]
 }
 
 fn keep_best(best: Best, target: Target, columns: &[Words]) -> Result<()> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::is_row;
 use super::pages::{PageTable, Pages, row_ranges};
-use crate::column::{Column, Kind};
+use crate::column::{Column, Kind, pack_bits};
 use crate::error::Result;
 use crate::memory::SharedPool;
 use crate::text::{Arena, Text};
@@ -134,13 +134,6 @@ impl Payload {
         }
         validity[..rows.len().div_ceil(64)].iter().any(|&bits| bits != u64::MAX)
     }
-}
-
-/// One bit for each flag, which is zero or one.
-fn pack_bits(flags: &[u8; 64]) -> u64 {
-    // The product has each byte's lowest bit in its top byte.
-    let pack = |eight: [u8; 8]| (u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
-    u64::from_le_bytes(std::array::from_fn(|byte| pack(flags.as_chunks().0[byte])))
 }
 
 #[cfg(test)]

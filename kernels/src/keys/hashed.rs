@@ -7,7 +7,7 @@ use std::hint::select_unpredictable;
 
 use super::compare::{Batch, BatchJob};
 use crate::cache::{CACHED_BYTES, LOOKAHEAD, prefetch};
-use crate::column::select;
+use crate::column::{gather, select};
 use crate::error::Result;
 use crate::text::Arena;
 
@@ -88,43 +88,38 @@ impl<'a> View<'a> {
         prefetch(row.wrapping_add(self.buckets.stride - 1));
     }
 
-    /// One if another key has the slot.
+    /// Whether another key has the slot.
     #[inline(always)]
-    fn is_taken(self, slot: u32, batch: impl Batch, index: usize) -> usize {
+    fn is_taken(self, slot: u32, batch: impl Batch, index: usize) -> bool {
         let (weight, key) = self.entry(slot);
-        usize::from((weight != 0) & !batch.resembles(index, key))
+        (weight != 0) & !batch.resembles(index, key)
     }
 }
 
 /// For each key, the slot that holds it or the empty one where it belongs. `table` takes a key's number in the batch.
 #[inline(always)]
-fn locate<'a>(batch: impl Batch, hashes: &[u64], cached: bool, table: impl Fn(usize) -> View<'a>) -> Vec<u32> {
+fn locate<'a>(batch: impl Batch, hashes: &[u64], cached: bool, table: impl Fn(usize) -> View<'a> + Copy) -> Vec<u32> {
     let (rows, batch) = (hashes.len(), batch.first(hashes.len()));
     let mut slots: Vec<u32> = (0..rows).map(|index| table(index).buckets.home(hashes[index]) as u32).collect();
-    let (mut open, mut count) = (vec![0; rows], 0);
-    let prefetching = if cached { 0 } else { rows.saturating_sub(LOOKAHEAD) };
-    (0..LOOKAHEAD.min(prefetching)).for_each(|index| table(index).prefetch(slots[index]));
-    let mut try_home = |index: usize, slot: u32| {
-        // SAFETY: this runs once for each key, and each run adds at most one to the count.
-        *unsafe { open.get_unchecked_mut(count) } = index as u32;
-        count += table(index).is_taken(slot, batch, index);
+    let homes = &slots[..rows];
+    let mut open = if cached {
+        select(0..rows, move |index| table(index).is_taken(homes[index], batch, index))
+    } else {
+        (0..LOOKAHEAD.min(rows)).for_each(|index| table(index).prefetch(homes[index]));
+        select(0..rows, move |index| {
+            let ahead = (index + LOOKAHEAD).min(rows - 1);
+            table(ahead).prefetch(homes[ahead]);
+            table(index).is_taken(homes[index], batch, index)
+        })
     };
-    for (index, (&slot, &ahead)) in slots.iter().zip(&slots[rows - prefetching..]).enumerate() {
-        table(index + LOOKAHEAD).prefetch(ahead);
-        try_home(index, slot);
-    }
-    (prefetching..rows).for_each(|index| try_home(index, slots[index]));
-    while count > 0 {
-        for &index in &open[..count] {
+    while !open.is_empty() {
+        for &index in &open {
             let (table, slot) = (table(index as usize), &mut slots[index as usize]);
             *slot = table.buckets.next(*slot as usize) as u32;
             table.prefetch(*slot);
         }
-        for listed in 0..std::mem::take(&mut count) {
-            let index = open[listed] as usize;
-            open[count] = index as u32;
-            count += table(index).is_taken(slots[index], batch, index);
-        }
+        let is_taken = |index: usize| table(index).is_taken(slots[index], batch, index);
+        open = gather(&open, &select(0..open.len(), |listed| is_taken(open[listed] as usize)));
     }
     if batch.has_long_texts() {
         for index in 0..rows {
@@ -155,11 +150,7 @@ impl<W: Fn(usize) -> u64> BatchJob for Upsert<'_, W> {
         let Self { buckets, rows, arena, hashes, weight } = self;
         let view = View::new(buckets, rows);
         let mut slots = locate(batch, hashes, size_of_val(rows) <= CACHED_BYTES, move |_| view);
-        let absent = select(0..slots.len(), |index| {
-            let total = &mut rows[slots[index] as usize * buckets.stride];
-            *total = select_unpredictable(*total == 0, 0, total.saturating_add(weight(index)));
-            *total == 0
-        });
+        let absent = add_where_present(rows, buckets.stride, &slots, &weight);
         let mut added = 0;
         for index in absent.into_iter().map(|index| index as usize) {
             // An earlier row of the batch may have taken the slot.
@@ -176,6 +167,17 @@ impl<W: Fn(usize) -> u64> BatchJob for Upsert<'_, W> {
     }
 }
 
+/// Returns the numbers of the keys whose slot is empty.
+#[inline(never)]
+fn add_where_present(rows: &mut [u64], stride: usize, slots: &[u32], weight: impl Fn(usize) -> u64) -> Vec<u32> {
+    select(0..slots.len(), |index| {
+        let total = &mut rows[slots[index] as usize * stride];
+        let absent = *total == 0;
+        *total = select_unpredictable(absent, 0, total.saturating_add(weight(index)));
+        absent
+    })
+}
+
 pub(super) struct Find<'a, T> {
     pub hashes: &'a [u64],
     /// Of all the tables.
@@ -184,7 +186,7 @@ pub(super) struct Find<'a, T> {
     pub table: T,
 }
 
-impl<'a, T: Fn(usize) -> View<'a>> BatchJob for Find<'a, T> {
+impl<'a, T: Fn(usize) -> View<'a> + Copy> BatchJob for Find<'a, T> {
     type Output = Vec<u32>;
 
     #[inline(never)]

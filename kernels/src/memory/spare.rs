@@ -4,7 +4,7 @@
 //! hundred times dearer than the write. `malloc` keeps freed memory for that reason, but not on huge pages. A spare
 //! mapping is marked as free, so the system takes its pages whenever it needs them.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -13,12 +13,14 @@ use memmap2::MmapMut;
 /// The part of the memory limit that may lie spare. DuckDB allows its own allocator as much.
 const LIMIT_DIVISOR: usize = 16;
 
-static SPARE: Mutex<Spare> = Mutex::new(Spare { maps: VecDeque::new(), bytes: 0 });
+static SPARE: Mutex<Spare> = Mutex::new(Spare { maps: VecDeque::new(), bytes: 0, displaced: BTreeSet::new() });
 
 struct Spare {
     /// The oldest first.
     maps: VecDeque<MmapMut>,
     bytes: usize,
+    /// The lengths of those that made way for a new mapping.
+    displaced: BTreeSet<usize>,
 }
 
 impl Spare {
@@ -29,12 +31,6 @@ impl Spare {
     fn remove(&mut self, index: usize) -> Option<MmapMut> {
         self.maps.remove(index).inspect(|map| self.bytes -= map.len())
     }
-
-    fn shrink_to(&mut self, bytes: usize) {
-        while self.bytes > bytes {
-            self.remove(0);
-        }
-    }
 }
 
 /// A spare mapping of this length, with any contents.
@@ -44,11 +40,15 @@ pub fn reuse(bytes: usize) -> Option<MmapMut> {
     spare.remove(index)
 }
 
-/// A new mapping of zeros. As much spare memory goes first, so that it never adds to a query's peak.
+/// A new mapping of zeros. As much spare memory goes first, so that it does not add to the peak, unless doing so before
+/// is why there is none of this length.
 pub fn map(bytes: usize) -> io::Result<MmapMut> {
     let mut spare = Spare::lock();
-    let kept = spare.bytes.saturating_sub(bytes);
-    spare.shrink_to(kept);
+    let kept = if spare.displaced.remove(&bytes) { spare.bytes } else { spare.bytes.saturating_sub(bytes) };
+    while spare.bytes > kept {
+        let length = spare.remove(0).map(|map| map.len());
+        spare.displaced.extend(length);
+    }
     drop(spare);
     let map = MmapMut::map_anon(bytes)?;
     // Only a hint: a system without huge pages declines it.
@@ -65,5 +65,7 @@ pub fn give_back(map: MmapMut, memory_limit: usize) {
         spare.bytes += map.len();
         spare.maps.push_back(map);
     }
-    spare.shrink_to(most);
+    while spare.bytes > most {
+        spare.remove(0);
+    }
 }

@@ -41,6 +41,8 @@ pub struct Node {
     pub rows: f64,
     pub expected_rows: usize,
     pub expected_keys: usize,
+    /// The rows that it reads, or that its parent does if those are more.
+    pub expected_visits: usize,
     /// Of the table's key words, if statistics give them.
     pub expected_bounds: Option<Bounds>,
 }
@@ -206,7 +208,10 @@ pub fn compile(query: &Query, tree: &Tree, tables: &[(f64, f64)]) -> Program {
             }
         }
         let (expected_rows, expected_keys) = (tables[leaf].0 as usize, tables[leaf].1 as usize);
-        compiler.nodes[leaf] = Node { expected_rows, expected_keys, ..compiler.node(leaf, up[leaf]) };
+        let parent_rows =
+            up[leaf].and_then(|edge| edge.keys.first()).map_or(0.0, |key| query.leaves[key.left.leaf].rows);
+        let expected_visits = query.leaves[leaf].rows.max(parent_rows) as usize;
+        compiler.nodes[leaf] = Node { expected_rows, expected_keys, expected_visits, ..compiler.node(leaf, up[leaf]) };
     }
     for &leaf in tree.order.iter().rev() {
         for edge in &tree.edges[leaf] {

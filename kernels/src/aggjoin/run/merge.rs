@@ -33,7 +33,7 @@ impl Leaf<'_> {
     pub fn new_table(self) -> Result<KeyTable> {
         let expected_rows = self.node.expected_rows / self.context.budget.host.threads();
         let table = KeyTable::new(&self.context.pool, self.table_format, self.node.state_words, expected_rows)?;
-        Ok(table.expecting(self.node.expected_keys, self.node.expected_bounds.clone()))
+        Ok(table.expecting(self.node.expected_keys, self.node.expected_visits, self.node.expected_bounds.clone()))
     }
 
     /// Of a table's keys, the part towards the parent.

@@ -76,6 +76,42 @@ fn split<'a>(node: &Node, batch: &'a Batch, lists: &[&Entries]) -> Option<Vec<Fa
     Some(terms)
 }
 
+/// One term's states in the table, for the pairs of one run.
+struct Pairs<'a> {
+    rows: &'a mut [u64],
+    stride: usize,
+    offset: usize,
+    slots: &'a [u32],
+    /// The slots count up from the first, as in a dense matrix, and only that one is given.
+    consecutive: bool,
+}
+
+impl Pairs<'_> {
+    #[inline(always)]
+    fn update<const WORDS: usize, V>(
+        self,
+        values: impl Iterator<Item = V>,
+        mut update: impl FnMut(&mut [u64; WORDS], V),
+    ) {
+        const WITHIN: &str = "a state lies within its row";
+        assert!(self.offset + WORDS <= self.stride, "{WITHIN}");
+        if self.consecutive {
+            let rows = self.rows[self.slots[0] as usize * self.stride..].chunks_exact_mut(self.stride);
+            rows.zip(values)
+                .for_each(|(row, value)| update(row[self.offset..].first_chunk_mut().expect(WITHIN), value));
+        } else {
+            for (&slot, value) in self.slots.iter().zip(values) {
+                update(self.rows[slot as usize * self.stride + self.offset..].first_chunk_mut().expect(WITHIN), value);
+            }
+        }
+    }
+}
+
+fn counts_up(words: &[u64]) -> bool {
+    words[words.len() - 1].wrapping_sub(words[0]) == words.len() as u64 - 1
+        && words[1..].iter().zip(words).fold(0, |bits, (next, word)| bits | next.wrapping_sub(*word) ^ 1) == 0
+}
+
 /// Accumulates every pair of the runs, or none if the table or the terms do not allow it.
 pub fn accumulate_runs(
     leaf: Leaf,
@@ -105,35 +141,38 @@ pub fn accumulate_runs(
     for run in runs {
         let (row, entries) = (run.row as usize, lists[run.shard as usize]);
         let column = |column: usize| &entries.columns[column][run.start..][..run.length];
+        let groups = (first_carried..entries.columns.len()).map(column);
+        let consecutive = groups.len() == 1 && counts_up(column(first_carried));
         slots.clear();
-        slots.resize(run.length, starts[row]);
-        grid.descend(own_keys.words.len(), (first_carried..entries.columns.len()).map(column), &mut slots);
-        let rows = table.rows_mut().0;
+        slots.resize(if consecutive { 1 } else { run.length }, starts[row]);
+        grid.descend(own_keys.words.len(), groups, &mut slots);
         for term in &terms {
-            let (rows, own, states) = (&mut rows[term.offset..], term.own[0][row], column(term.entry_column));
-            let at = slots.iter().map(|&slot| slot as usize * stride);
+            let pairs = Pairs { rows: table.rows_mut().0, stride, offset: term.offset, slots: &slots, consecutive };
+            let (own, states) = (term.own[0][row], column(term.entry_column));
             match term.op {
-                Op::Count if term.offset == 0 && entries.has_unit_weights() => at.for_each(|at| {
-                    added += usize::from(rows[at] == 0);
-                    rows[at] = rows[at].saturating_add(own);
-                }),
-                Op::Count => at.zip(states).for_each(|(at, &count)| {
-                    added += usize::from(term.offset == 0 && rows[at] == 0);
-                    rows[at] = rows[at].saturating_add(own.saturating_mul(count));
+                Op::Count if term.offset == 0 && entries.has_unit_weights() => {
+                    pairs.update(states.iter(), |[total], _| {
+                        added += usize::from(*total == 0);
+                        *total = total.saturating_add(own);
+                    })
+                }
+                Op::Count => pairs.update(states.iter(), |[total], &count| {
+                    added += usize::from(term.offset == 0 && *total == 0);
+                    *total = total.saturating_add(own.saturating_mul(count));
                 }),
                 // A share of zero stands for no rows, or meets sums that are known to be finite.
                 Op::FloatSum if own << 1 == 0 => {}
-                Op::FloatSum => at.zip(states).for_each(|(at, &sum)| {
-                    rows[at] = (f64::from_bits(rows[at]) + f64::from_bits(own) * f64::from_bits(sum)).to_bits();
+                Op::FloatSum => pairs.update(states.iter(), |[total], &sum| {
+                    *total = (f64::from_bits(*total) + f64::from_bits(own) * f64::from_bits(sum)).to_bits();
                 }),
                 _ => {
                     let own = wide(own, term.own[1][row]);
                     let highs = column(term.entry_column + term.entry_words - 1);
-                    for (at, (&low, &high)) in at.zip(states.iter().zip(highs)) {
+                    pairs.update(states.iter().zip(highs), |total: &mut [u64; 2], (&low, &high)| {
                         let sum = if term.entry_words == 1 { low as i64 as u128 } else { wide(low, high) };
-                        let total = wide(rows[at], rows[at + 1]).wrapping_add(own.wrapping_mul(sum));
-                        (rows[at], rows[at + 1]) = (total as u64, (total >> 64) as u64);
-                    }
+                        let sum = wide(total[0], total[1]).wrapping_add(own.wrapping_mul(sum));
+                        *total = [sum as u64, (sum >> 64) as u64];
+                    });
                 }
             }
         }

@@ -6,6 +6,7 @@
 //! ```
 
 use super::Leaf;
+use crate::cache::gather_ahead;
 use crate::column::{Words, gather};
 use crate::error::Result;
 use crate::keys::{Bounds, KeyTable, Keys, Shards};
@@ -151,7 +152,7 @@ impl Summary {
         let Some(shards) = &hits.shards else { return self.indexes[0].words_at(&hits.slots, word) };
         let stride = self.indexes[0].stride();
         let rows: Vec<&[u64]> = self.indexes.iter().map(|index| &index.rows()[word..]).collect();
-        shards.iter().zip(&hits.slots).map(|(&shard, &slot)| rows[shard as usize][slot as usize * stride]).collect()
+        gather_ahead(shards.len(), |row| (rows[shards[row] as usize], hits.slots[row] as usize * stride))
     }
 }
 

@@ -8,6 +8,9 @@ use crate::memory::Buffer;
 
 /// A grid this small costs less than hashing, however few of its slots are used.
 const SMALL_GRID: usize = 1 << 14;
+/// So does one of up to this size that has many visits for each slot, since only its lines in use take up cache.
+const VISITED_GRID_BYTES: usize = 4 << 20;
+const VISITS_PER_SLOT: usize = 8;
 /// Up to this many slots a key, a grid needs no more than a few times the memory of a hashed table.
 const SLOTS_PER_KEY: usize = 8;
 /// The same while enough rows are still expected to fill the grid.
@@ -63,9 +66,10 @@ impl KeyTable {
         if fits {
             return None;
         }
+        let visited = (self.expected_visits / VISITS_PER_SLOT).min(VISITED_GRID_BYTES / (8 * self.state_words));
         let within = |slots: usize| {
             move |bounds: &Bounds| {
-                bounds.volume() <= slots.min(limit / (8 * self.state_words)).clamp(SMALL_GRID, 1 << 31)
+                bounds.volume() <= slots.max(visited).min(limit / (8 * self.state_words)).clamp(SMALL_GRID, 1 << 31)
             }
         };
         let early = (SLOTS_PER_EARLY_KEY * keys).min(2 * self.expected_rows);

@@ -46,6 +46,8 @@ pub struct KeyTable {
     seen: Option<Bounds>,
     expected_rows: usize,
     expected_keys: usize,
+    /// Rows that will add to it or look it up.
+    expected_visits: usize,
     expected_bounds: Option<Bounds>,
     /// `Some` for a shard that must stay hashed: see [`Buckets::skip`].
     skip: Option<u32>,
@@ -66,14 +68,15 @@ impl KeyTable {
             seen: format.texts().is_empty().then(|| Bounds::empty(format.words())),
             expected_rows,
             expected_keys: 0,
+            expected_visits: 0,
             expected_bounds: None,
             skip: None,
         })
     }
 
     /// Guesses that save the table some of its growing. It stays right, and stays in proportion to its rows, if they are wrong.
-    pub fn expecting(self, keys: usize, bounds: Option<Bounds>) -> Self {
-        Self { expected_keys: keys.min(self.expected_rows), expected_bounds: bounds, ..self }
+    pub fn expecting(self, keys: usize, visits: usize, bounds: Option<Bounds>) -> Self {
+        Self { expected_keys: keys.min(self.expected_rows), expected_visits: visits, expected_bounds: bounds, ..self }
     }
 
     /// A table that stays hashed, for keys whose hashes agree in their first `shard_bits` bits.
