@@ -65,7 +65,7 @@ Facts OfScan(ClientContext &context, LogicalGet &get, idx_t column, const Logica
 		facts.magnitude = std::max(std::abs(low), std::abs(high));
 		const auto range = high - low + 1;
 		if (!type.IsFloating() && std::isfinite(range) && range >= 1) {
-			const auto rows = static_cast<double>(get.EstimateCardinality(context));
+			const auto rows = static_cast<double>(get.EstimateSourceCardinality(context));
 			facts.distinct = facts.distinct > 0 ? std::min(facts.distinct, range) : range <= rows ? range : 0;
 			facts.dense = facts.distinct >= DENSE_SHARE * range;
 			if (facts.dense && facts.magnitude < 1e15 && GetTypeIdSize(type.InternalType()) <= sizeof(int64_t)) {

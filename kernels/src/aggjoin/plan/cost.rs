@@ -1,6 +1,7 @@
 //! The cost model, in nanoseconds of one core, and the gate that leaves a query native where fusing would lose.
 //!
-//! The constants were fitted to `make bench` (aggregates, join trees and TPC-H) on an AMD EPYC with 32 MiB of L3.
+//! The constants are rough, and come from timing both plans on foreign-key stars, many-to-many joins and TPC-H, on an AMD
+//! EPYC with 32 MiB of L3. `make bench BASELINE=without:aggjoin` shows where the gate lets a loss through.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -15,6 +16,8 @@ const HASHED_ACCESS: f64 = 4.0;
 const PER_KEY_COLUMN: f64 = 1.0;
 const PER_TEXT_COLUMN: f64 = 4.0;
 const PER_AGGREGATE: f64 = 1.0;
+/// Comparing with a stored text, and copying the winner.
+const PER_TEXT_AGGREGATE: f64 = 20.0;
 const EXPAND: f64 = 1.0;
 /// Growing a table, merging it with those of other threads, and reading it out.
 const PER_DIRECT_KEY: f64 = 8.0;
@@ -23,14 +26,20 @@ const PER_LIST_ENTRY: f64 = 50.0;
 
 const NATIVE_BUILD: f64 = 25.0;
 const NATIVE_PROBE: f64 = 3.0;
+const NATIVE_TEXT_KEY: f64 = 15.0;
 const NATIVE_OUTPUT: f64 = 3.0;
 const NATIVE_GROUP: f64 = 40.0;
+/// A join to so few rows stays in the first-level cache, and is mostly an array look-up.
+const TINY_BUILD_ROWS: f64 = 4096.0;
+const TINY_BUILD_FACTOR: f64 = 0.3;
 
 /// An access to a table of this many keys takes twice as long as one to a table in cache.
 const KEYS_IN_CACHE: f64 = 500_000.0;
 /// Estimates take keys to be uniform, and so fall short of a many-to-many join's size by any factor, while the fused
 /// cost is bound by the inputs. So there the native plan must promise to be this many times cheaper.
 const MANY_TO_MANY_MARGIN: f64 = 3.0;
+/// Along foreign keys there is little to win, and an estimate that is a little off would make a loss of it.
+const MANY_TO_ONE_MARGIN: f64 = 0.75;
 /// Two distinct counts that are within this factor may well be the same.
 const SKETCH_ERROR: f64 = 2.5;
 /// Distinct counts are sketches: a column is taken to repeat only with more rows a value than this.
@@ -53,7 +62,7 @@ pub struct Costs {
 impl Costs {
     /// How much time fusing is thought to save; the gate opens when this is positive.
     pub fn gain(&self) -> f64 {
-        self.native * if self.many_to_many { MANY_TO_MANY_MARGIN } else { 1.0 } - self.fused
+        self.native * if self.many_to_many { MANY_TO_MANY_MARGIN } else { MANY_TO_ONE_MARGIN } - self.fused
     }
 }
 
@@ -89,11 +98,24 @@ fn is_direct(query: &Query, inputs: &[InputRef], keys: f64) -> bool {
         && inputs().filter_map(|input| input.distinct).product::<f64>() <= (8.0 * keys).max(16384.0)
 }
 
+/// How many times slower a table of so many keys is than one in cache.
+fn misses(keys: f64) -> f64 {
+    1.0 + (keys / KEYS_IN_CACHE).min(2.0)
+}
+
+/// Each factor of each aggregate, with what it costs to add one value to a state.
+fn factors(query: &Query) -> impl Iterator<Item = (InputRef, f64)> {
+    let products =
+        query.aggregates.iter().flat_map(|aggregate| &aggregate.branches).flat_map(|branch| &branch.products);
+    let cost = |at| if query.input(at).kind == Kind::Text { PER_TEXT_AGGREGATE } else { PER_AGGREGATE };
+    products.flat_map(|product| &product.factors).map(move |&at| (at, cost(at)))
+}
+
 /// Finding one row of a table with so many keys.
 fn access(query: &Query, inputs: &[InputRef], keys: f64) -> f64 {
     let column = |input: Input| if input.kind == Kind::Text { PER_TEXT_COLUMN } else { PER_KEY_COLUMN };
     let table = if is_direct(query, inputs, keys) { DIRECT_ACCESS } else { HASHED_ACCESS };
-    table * (1.0 + (keys / KEYS_IN_CACHE).min(2.0)) + inputs.iter().map(|&at| column(query.input(at))).sum::<f64>()
+    table * misses(keys) + inputs.iter().map(|&at| column(query.input(at))).sum::<f64>()
 }
 
 /// Up to how many keys a Bloom filter on this input of a leaf drops enough rows to pay for itself.
@@ -130,11 +152,7 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
     let mut shapes = vec![Shape::default(); query.leaves.len()];
     let mut estimate = Estimate { fused: 0.0, tables: vec![(0.0, 0.0); query.leaves.len()], groups: 1.0 };
     let mut aggregates = vec![0.0; query.leaves.len()];
-    for aggregate in &query.aggregates {
-        let factors =
-            aggregate.branches.iter().flat_map(|branch| &branch.products).flat_map(|product| &product.factors);
-        factors.for_each(|factor| aggregates[factor.leaf] += PER_AGGREGATE);
-    }
+    factors(query).for_each(|(factor, cost)| aggregates[factor.leaf] += cost);
     for &leaf in &tree.order {
         let rank = |edge: &Edge| {
             let child = &shapes[edge.child];
@@ -154,14 +172,17 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
             break;
         }
         let inputs = &query.leaves[leaf].inputs;
-        estimate.fused += rows * SCAN_PER_COLUMN * inputs.len() as f64;
         let filtered = |edge: &Edge| {
             let child = &shapes[edge.child];
             let pushes = edge.keys.iter().any(|key| child.keys <= few_keys(rows, query.input(key.left)));
-            if pushes { after_pushdown(rows, rows * survival(query, edge, child)) } else { rows }
+            if pushes && matches!(edge.kind, JoinKind::Inner | JoinKind::Semi) {
+                after_pushdown(rows, rows * survival(query, edge, child) / SKETCH_ERROR)
+            } else {
+                rows
+            }
         };
         let delivered = tree.edges[leaf].iter().map(filtered).fold(rows, f64::min);
-        estimate.fused += delivered * inputs.iter().map(|input| input.cost).sum::<f64>();
+        estimate.fused += delivered * inputs.iter().map(|input| SCAN_PER_COLUMN + input.cost).sum::<f64>();
         for edge in &tree.edges[leaf] {
             let child = &shapes[edge.child];
             estimate.fused += rows.min(delivered) * fan_out * access(query, &keys_up[edge.child], child.keys);
@@ -181,7 +202,7 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         let per_key = if is_direct(query, &key, entries) { PER_DIRECT_KEY } else { PER_HASHED_KEY };
         let lists = !carried.is_empty() && leaf != tree.root();
         let find = if key.is_empty() { 0.0 } else { access(query, &key, entries) };
-        estimate.fused += rows * fan_out * (find + aggregates[leaf]);
+        estimate.fused += rows * fan_out * (find + aggregates[leaf] * misses(entries));
         estimate.fused += entries * (per_key + aggregates[leaf] + if lists { PER_LIST_ENTRY } else { 0.0 });
         (estimate.tables[leaf], estimate.groups) = ((rows * fan_out, entries), entries);
         shapes[leaf] = Shape { keys, entries, carried };
@@ -191,28 +212,36 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
 
 pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate) -> Costs {
     let joined = query.native_joins.last().map_or(0.0, |join| join.output_rows);
-    let keys = query.equalities.iter().chain(query.outer_joins.iter().flat_map(|join| &join.keys));
-    let keys: HashSet<InputRef> = keys.flat_map(|key| [key.left, key.right]).collect();
+    let keys = || query.equalities.iter().chain(query.outer_joins.iter().flat_map(|join| &join.keys));
+    let key_inputs: HashSet<InputRef> = keys().flat_map(|key| [key.left, key.right]).collect();
     let mut scans = 0.0;
-    for (leaf, Leaf { inputs, rows, filter, .. }) in query.leaves.iter().enumerate() {
-        for (input, Input { cost, .. }) in inputs.iter().enumerate() {
+    for (leaf, Leaf { inputs, rows, filter, block }) in query.leaves.iter().enumerate() {
+        let rows = if *block == 0 { after_pushdown(*rows, joined) } else { *rows };
+        for (input, Input { cost, kind, .. }) in inputs.iter().enumerate() {
+            let is_key = key_inputs.contains(&InputRef { leaf, input });
+            scans += rows * (SCAN_PER_COLUMN + if is_key && *kind == Kind::Text { NATIVE_TEXT_KEY } else { 0.0 });
             // What no join needs is computed after the last.
-            let early = keys.contains(&InputRef { leaf, input }) || *filter == Some(input);
-            scans += rows * SCAN_PER_COLUMN + cost * if early { *rows } else { joined };
+            scans += cost * if is_key || *filter == Some(input) { rows } else { joined };
         }
     }
     let joins = query.native_joins.iter().map(|join| {
+        let speed = if join.build_rows <= TINY_BUILD_ROWS { TINY_BUILD_FACTOR } else { misses(join.build_rows) };
         let probed = after_pushdown(join.probe_rows, join.output_rows);
-        let misses = 1.0 + (join.build_rows / KEYS_IN_CACHE).min(2.0);
-        join.build_rows * NATIVE_BUILD + (probed * NATIVE_PROBE + join.output_rows * NATIVE_OUTPUT) * misses
+        join.build_rows * NATIVE_BUILD + (probed * NATIVE_PROBE + join.output_rows * NATIVE_OUTPUT) * speed
+    });
+    // A SEMI or ANTI join that builds on the parent visits each pair, though its output has none of them.
+    let marks = query.outer_joins.iter().filter(|join| join.kind != JoinKind::Left).map(|join| {
+        let (parent, child) = (query.leaves[join.parent].rows, query.leaves[join.child].rows);
+        let pairs = child * (parent / distinct_keys(query, &sides(&join.keys).0)).min(1.0);
+        if child > parent { pairs * (NATIVE_PROBE + NATIVE_OUTPUT) * misses(parent) } else { 0.0 }
     });
     let grouping = if query.groups.is_empty() { 0.0 } else { access(query, &query.groups, estimate.groups) };
-    let aggregate = joined * (grouping + PER_AGGREGATE * query.aggregates.len() as f64)
-        + estimate.groups.min(joined) * NATIVE_GROUP;
+    let aggregates = factors(query).map(|(_, cost)| cost).sum::<f64>().max(PER_AGGREGATE);
+    let aggregate = joined * (grouping + aggregates) + estimate.groups.min(joined) * NATIVE_GROUP;
 
     Costs {
         fused: estimate.fused,
-        native: scans + joins.sum::<f64>() + aggregate,
+        native: scans + joins.chain(marks).sum::<f64>() + aggregate,
         many_to_many: is_many_to_many(query, graph),
     }
 }
