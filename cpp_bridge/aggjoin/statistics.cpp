@@ -127,6 +127,9 @@ void LeafStatistics::AddOwners(LogicalOperator &op, bool null_extended, bool nul
 	case LogicalOperatorType::LOGICAL_AGGREGATE_AND_GROUP_BY:
 		owners.emplace(op.Cast<LogicalAggregate>().group_index, Owner {op, true, true});
 		break;
+	case LogicalOperatorType::LOGICAL_DELIM_GET:
+		owners.emplace(op.GetTableIndex()[0], Owner {op, true, true});
+		break;
 	case LogicalOperatorType::LOGICAL_COMPARISON_JOIN:
 		keeps_rows = op.Cast<LogicalJoin>().join_type == JoinType::INNER;
 		break;
@@ -224,6 +227,9 @@ Facts LeafStatistics::OfColumn(ColumnBinding binding, const LogicalType &type) {
 		}
 	} else if (op.type == LogicalOperatorType::LOGICAL_PROJECTION) {
 		facts = Of(*op.expressions[column]);
+	} else if (op.type == LogicalOperatorType::LOGICAL_DELIM_GET) {
+		// The distinct values that a subquery is correlated with
+		facts.distinct = static_cast<double>(op.EstimateCardinality(context));
 	} else {
 		facts = Of(*op.Cast<LogicalAggregate>().groups[column]);
 	}

@@ -48,7 +48,8 @@ void Matcher::Judge(DataChunk &prepared, idx_t count) {
 	for (idx_t i = 0; i < spec.predicate_columns.size(); i++) {
 		right.payload.Gather(spec.predicate_columns[i], right_rows.First(count), pairs.data[spec.left.carried + i]);
 	}
-	pairs.CheckCardinality(count);
+	// A predicate that statistics made constant reads no column, and then no vector tells the size
+	pairs.SetCardinalityUnsafe(count);
 
 	auto within_count = count;
 	if (spec.bounds) {

@@ -18,8 +18,9 @@ use merganser_test::{SHELL, built};
 
 const FORCE: &str = "SET aggjoin_mode = 'force';";
 /// The memory and the temporary storage that queries hold. Tables that are cached do not count.
+/// `NOT IN` would build a hash table, and count that.
 const HELD_BYTES: &str = "SELECT sum(memory_usage_bytes + temporary_storage_bytes) FROM duckdb_memory()
-    WHERE tag NOT IN ('BASE_TABLE', 'IN_MEMORY_TABLE', 'METADATA', 'OBJECT_CACHE', 'ALLOCATOR')";
+    WHERE NOT list_contains(['BASE_TABLE', 'IN_MEMORY_TABLE', 'METADATA', 'OBJECT_CACHE', 'ALLOCATOR'], tag)";
 
 fn our_shell() -> Shell {
     Shell::start(&built(SHELL), &[FORCE.into()]).unwrap()

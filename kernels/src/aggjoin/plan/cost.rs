@@ -22,6 +22,8 @@ const EXPAND: f64 = 1.0;
 /// Growing a table, merging it with those of other threads, and reading it out.
 const PER_DIRECT_KEY: f64 = 8.0;
 const PER_HASHED_KEY: f64 = 40.0;
+/// A wider key costs in proportion, since the empty rows of its table are as wide.
+const NARROW_KEY_WORDS: f64 = 3.0;
 const PER_LIST_ENTRY: f64 = 50.0;
 
 const NATIVE_BUILD: f64 = 25.0;
@@ -40,6 +42,8 @@ const KEYS_IN_CACHE: f64 = 500_000.0;
 const MANY_TO_MANY_MARGIN: f64 = 3.0;
 /// Along foreign keys there is little to win, and an estimate that is a little off would make a loss of it.
 const MANY_TO_ONE_MARGIN: f64 = 0.75;
+/// Nor is a gain of less than this worth the risk that a filter which the native join pushes down is lost.
+const LEAST_MANY_TO_ONE_GAIN: f64 = 1e6;
 /// Two distinct counts that are within this factor may well be the same.
 const SKETCH_ERROR: f64 = 2.5;
 /// Distinct counts are sketches: a column is taken to repeat only with more rows a value than this.
@@ -62,7 +66,11 @@ pub struct Costs {
 impl Costs {
     /// How much time fusing is thought to save; the gate opens when this is positive.
     pub fn gain(&self) -> f64 {
-        self.native * if self.many_to_many { MANY_TO_MANY_MARGIN } else { MANY_TO_ONE_MARGIN } - self.fused
+        if self.many_to_many {
+            self.native * MANY_TO_MANY_MARGIN - self.fused
+        } else {
+            self.native * MANY_TO_ONE_MARGIN - self.fused - LEAST_MANY_TO_ONE_GAIN
+        }
     }
 }
 
@@ -199,7 +207,12 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         let keys = distinct_keys(query, &keys_up[leaf]).min(rows);
         let entries =
             (keys * distinct_keys(query, &carried)).min(distinct_keys(query, &key)).min(rows * fan_out).max(keys);
-        let per_key = if is_direct(query, &key, entries) { PER_DIRECT_KEY } else { PER_HASHED_KEY };
+        let words: usize = key.iter().map(|&at| query.input(at).kind.words()).sum();
+        let per_key = if is_direct(query, &key, entries) {
+            PER_DIRECT_KEY
+        } else {
+            PER_HASHED_KEY * (words as f64 / NARROW_KEY_WORDS).max(1.0)
+        };
         let lists = !carried.is_empty() && leaf != tree.root();
         let find = if key.is_empty() { 0.0 } else { access(query, &key, entries) };
         estimate.fused += rows * fan_out * (find + aggregates[leaf] * misses(entries));

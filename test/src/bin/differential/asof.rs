@@ -96,12 +96,13 @@ impl Query for AsOfQuery {
             false if random.percent(10) => Comparison::SortAgainstPlainJoin,
             false => Comparison::StreamAgainstPlainJoin,
         };
-        let small = comparison != Comparison::StreamAgainstSort;
         let join = random.pick(&["", "", "LEFT", "LEFT", "RIGHT", "FULL"]);
         let keeps_right = matches!(join, "RIGHT" | "FULL");
         let inequality = random.pick(&[">=", ">=", ">", "<=", "<"]);
-        // DuckDB refuses extra predicates in RIGHT and FULL joins.
-        let extras = if small && !keeps_right { random.pick(&[0, 0, 0, 1, 1, 2]) } else { 0 };
+        let fixed_width = left.column("t").ty.is_fixed_width();
+        // DuckDB refuses extra predicates in RIGHT and FULL joins, and its sorting join takes none.
+        let takes_extras = comparison == Comparison::StreamAgainstPlainJoin && fixed_width && !keeps_right;
+        let extras = if takes_extras { random.pick(&[0, 0, 0, 1, 1, 2]) } else { 0 };
         let extras: Vec<String> = (0..extras).map(|_| extra_predicate(random, &left, &right, inequality)).collect();
         let plain_keys = keys.iter().zip(key_columns).all(|(key, name)| key.sql == format!("l.{name} = r.{name}"));
         let using = plain_keys && extras.is_empty() && inequality == ">=" && random.percent(50);
@@ -112,7 +113,6 @@ impl Query for AsOfQuery {
             columns.remove(random.below(2));
         }
         let folded = random.percent(if left.table.rows + right.table.rows > 1000 { 85 } else { 25 });
-        let fixed_width = left.column("t").ty.is_fixed_width();
         Some(Self {
             comparison,
             tables: [&left, &right].map(|input| input.table.name.clone()),
