@@ -40,8 +40,8 @@ bool IsFusableJoin(const LogicalOperator &op);
 //! Reads the plan and changes nothing in it
 class JoinGraph {
 public:
-	JoinGraph(ClientContext &context, bool trust_statistics, const OpaqueSet &opaque)
-	    : statistics(context, trust_statistics), context(context), opaque(opaque) {
+	JoinGraph(ClientContext &context, LogicalOperator &plan, bool trust_statistics, const OpaqueSet &opaque)
+	    : statistics(context, plan, trust_statistics), context(context), opaque(opaque) {
 	}
 
 	//! False if it found a subplan that must be opaque too: see `conflict`

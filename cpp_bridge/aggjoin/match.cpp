@@ -69,7 +69,7 @@ MatchResult Attempt(ClientContext &context, LogicalOperator &op, const Aggregati
                     OpaqueSet opaque) {
 	string reason = "a volatile expression lies between it and the join";
 	while (true) {
-		JoinGraph graph(context, options.trust_statistics, opaque);
+		JoinGraph graph(context, *options.plan, options.trust_statistics, opaque);
 		if (!graph.Flatten(op.children[0])) {
 			opaque.insert(*graph.conflict);
 			reason = graph.conflict_reason;

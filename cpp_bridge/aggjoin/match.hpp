@@ -6,6 +6,8 @@
 namespace merganser {
 
 struct MatchOptions {
+	//! The root of the whole plan
+	const unique_ptr<LogicalOperator> &plan;
 	//! Pass the cost gate whatever it says
 	bool force;
 	bool trust_statistics;

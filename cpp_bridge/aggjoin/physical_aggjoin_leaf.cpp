@@ -80,6 +80,11 @@ SinkCombineResultType PhysicalAggJoinLeaf::Combine(ExecutionContext &, OperatorS
 	return SinkCombineResultType::FINISHED;
 }
 
+ProgressData PhysicalAggJoinLeaf::GetSinkProgress(ClientContext &, GlobalSinkState &, ProgressData source) const {
+	// The empty input of a hub reports no progress, which would stop the bar for the whole query
+	return children[0].get().type == PhysicalOperatorType::EMPTY_RESULT ? ProgressData {1, 1, false} : source;
+}
+
 SinkFinalizeType PhysicalAggJoinLeaf::Finalize(Pipeline &pipeline, Event &event, ClientContext &context,
                                                OperatorSinkFinalizeInput &) const {
 	if (planned.needs_null_row) {

@@ -93,6 +93,9 @@ bool WritesInCTE(const LogicalOperator &op) {
 }
 
 void InlineSharedJoins(Binder &binder, unique_ptr<LogicalOperator> &slot, MatchOptions options) {
+	if (IsAggregation(*slot)) {
+		LiftSharedJoins(slot);
+	}
 	// Inner CTEs first, since they may read outer ones
 	for (idx_t child = 0; child < FusableChildren(*slot); child++) {
 		InlineSharedJoins(binder, slot->children[child], options);
@@ -128,7 +131,7 @@ void AfterOptimizers(OptimizerExtensionInput &input, unique_ptr<LogicalOperator>
 	if (mode == "off") {
 		return TracingPlans() ? Trace("AGGJOIN", "native: aggjoin_mode is 'off'") : void();
 	}
-	const MatchOptions options {mode == "force",
+	const MatchOptions options {plan, mode == "force",
 	                            !Any(*plan, WritesInCTE) &&
 	                                !input.optimizer.OptimizerDisabled(OptimizerType::STATISTICS_PROPAGATION)};
 	if (options.trust_statistics) {

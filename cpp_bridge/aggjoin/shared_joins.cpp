@@ -17,15 +17,18 @@ struct Reader {
 	optional_ptr<LogicalOperator> aggregation;
 };
 
+bool IsWithinTree(LogicalOperator &op) {
+	return IsFusableJoin(op) || &BelowProjectionsAndFilters(op) != &op;
+}
+
 void FindReaders(unique_ptr<LogicalOperator> &slot, TableIndex cte, optional_ptr<LogicalOperator> aggregation,
                  vector<Reader> &readers) {
 	auto &op = *slot;
 	if (op.type == LogicalOperatorType::LOGICAL_CTE_REF && op.Cast<LogicalCTERef>().cte_index == cte) {
 		readers.push_back({slot, aggregation});
 	}
-	const auto within_tree = IsFusableJoin(op) || &BelowProjectionsAndFilters(op) != &op;
 	for (auto &child : op.children) {
-		FindReaders(child, cte, IsAggregation(op) ? &op : within_tree ? aggregation : nullptr, readers);
+		FindReaders(child, cte, IsAggregation(op) ? &op : IsWithinTree(op) ? aggregation : nullptr, readers);
 	}
 }
 
@@ -38,8 +41,7 @@ bool IsRepeatable(LogicalOperator &op) {
 		repeatable = (name == "seq_scan" || name == "parquet_scan" || name == "read_parquet" || name == "range") &&
 		             !get.extra_info.sample_options;
 	} else {
-		repeatable = IsFusableJoin(op) || &BelowProjectionsAndFilters(op) != &op ||
-		             op.type == LogicalOperatorType::LOGICAL_CTE_REF ||
+		repeatable = IsWithinTree(op) || op.type == LogicalOperatorType::LOGICAL_CTE_REF ||
 		             op.type == LogicalOperatorType::LOGICAL_EMPTY_RESULT;
 	}
 	LogicalOperatorVisitor::EnumerateExpressions(op, [&](unique_ptr<Expression> *expression) {
@@ -64,18 +66,49 @@ bool Contains(const LogicalOperator &op, const LogicalOperator &part) {
 	       std::any_of(op.children.begin(), op.children.end(), [&](auto &child) { return Contains(*child, part); });
 }
 
+bool IsSharedJoin(LogicalOperator &op) {
+	return op.type == LogicalOperatorType::LOGICAL_MATERIALIZED_CTE &&
+	       op.Cast<LogicalMaterializedCTE>().materialize != CTEMaterialize::CTE_MATERIALIZE_ALWAYS &&
+	       IsFusableJoin(BelowProjectionsAndFilters(*op.children[0])) && IsRepeatable(*op.children[0]);
+}
+
+//! The first shared join that is defined within the tree of joins below `op`
+optional_ptr<unique_ptr<LogicalOperator>> FindDefinition(LogicalOperator &op) {
+	for (auto &child : op.children) {
+		if (IsSharedJoin(*child)) {
+			return &child;
+		}
+		if (const auto found = IsWithinTree(*child) ? FindDefinition(*child) : nullptr) {
+			return found;
+		}
+	}
+	return nullptr;
+}
+
 } // namespace
 
+void LiftSharedJoins(unique_ptr<LogicalOperator> &slot) {
+	reference<unique_ptr<LogicalOperator>> aggregation = slot;
+	while (auto found = FindDefinition(*aggregation.get())) {
+		auto cte = std::move(*found);
+		*found = std::move(cte->children[1]);
+		cte->children[1] = std::move(aggregation.get());
+		cte->types = cte->children[1]->types;
+		cte->SetEstimatedCardinality(cte->children[1]->estimated_cardinality);
+		aggregation.get() = std::move(cte);
+		aggregation = aggregation.get()->children[1];
+	}
+}
+
 void InlineSharedJoin(Binder &binder, unique_ptr<LogicalOperator> &slot, MatchOptions options) {
-	auto &cte = slot->Cast<LogicalMaterializedCTE>();
-	auto &body = cte.children[0];
-	if (cte.materialize == CTEMaterialize::CTE_MATERIALIZE_ALWAYS ||
-	    !IsFusableJoin(BelowProjectionsAndFilters(*body))) {
+	if (!IsSharedJoin(*slot)) {
 		return;
 	}
+	auto &cte = slot->Cast<LogicalMaterializedCTE>();
+	auto &body = cte.children[0];
 	vector<Reader> readers;
 	FindReaders(cte.children[1], cte.table_index, nullptr, readers);
-	if (readers.empty() || !IsRepeatable(*body) ||
+	if (readers.empty() ||
 	    !std::all_of(readers.begin(), readers.end(), [](const Reader &reader) { return reader.aggregation; })) {
 		return;
 	}

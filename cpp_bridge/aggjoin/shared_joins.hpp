@@ -10,6 +10,9 @@ class Binder;
 
 namespace merganser {
 
+//! Moves the CTEs that lie between the aggregation in `slot` and its joins above it
+void LiftSharedJoins(unique_ptr<LogicalOperator> &slot);
+
 //! Replaces the CTE in `slot` by a copy for each reader, if its join would then be fused in every one of them
 void InlineSharedJoin(Binder &binder, unique_ptr<LogicalOperator> &slot, MatchOptions options);
 

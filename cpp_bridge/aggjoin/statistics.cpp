@@ -5,7 +5,9 @@
 #include "duckdb/planner/expression/list.hpp"
 #include "duckdb/planner/expression_iterator.hpp"
 #include "duckdb/planner/operator/logical_aggregate.hpp"
+#include "duckdb/planner/operator/logical_cteref.hpp"
 #include "duckdb/planner/operator/logical_get.hpp"
+#include "duckdb/planner/operator/logical_materialized_cte.hpp"
 #include "duckdb/planner/operator/logical_join.hpp"
 #include "duckdb/planner/operator/logical_projection.hpp"
 #include "duckdb/storage/statistics/base_statistics.hpp"
@@ -77,6 +79,19 @@ Facts OfScan(ClientContext &context, LogicalGet &get, idx_t column, const Logica
 	return facts;
 }
 
+optional_ptr<LogicalOperator> FindDefinition(LogicalOperator &op, TableIndex cte) {
+	if (op.type == LogicalOperatorType::LOGICAL_MATERIALIZED_CTE &&
+	    op.Cast<LogicalMaterializedCTE>().table_index == cte) {
+		return op.children[0].get();
+	}
+	for (auto &child : op.children) {
+		if (const auto found = FindDefinition(*child, cte)) {
+			return found;
+		}
+	}
+	return nullptr;
+}
+
 } // namespace
 
 double MagnitudeLimit(const LogicalType &type) {
@@ -127,6 +142,7 @@ void LeafStatistics::AddOwners(LogicalOperator &op, bool null_extended, bool nul
 	case LogicalOperatorType::LOGICAL_AGGREGATE_AND_GROUP_BY:
 		owners.emplace(op.Cast<LogicalAggregate>().group_index, Owner {op, true, true});
 		break;
+	case LogicalOperatorType::LOGICAL_CTE_REF:
 	case LogicalOperatorType::LOGICAL_DELIM_GET:
 		owners.emplace(op.GetTableIndex()[0], Owner {op, true, true});
 		break;
@@ -227,14 +243,33 @@ Facts LeafStatistics::OfColumn(ColumnBinding binding, const LogicalType &type) {
 		}
 	} else if (op.type == LogicalOperatorType::LOGICAL_PROJECTION) {
 		facts = Of(*op.expressions[column]);
+	} else if (op.type == LogicalOperatorType::LOGICAL_CTE_REF) {
+		facts = OfCTE(op, column, type);
 	} else if (op.type == LogicalOperatorType::LOGICAL_DELIM_GET) {
 		// The distinct values that a subquery is correlated with
 		facts.distinct = static_cast<double>(op.EstimateCardinality(context));
 	} else {
-		facts = Of(*op.Cast<LogicalAggregate>().groups[column]);
+		auto &groups = op.Cast<LogicalAggregate>().groups;
+		facts = Of(*groups[column]);
+		if (groups.size() == 1) {
+			facts.distinct = std::max(facts.distinct, static_cast<double>(op.EstimateCardinality(context)));
+		}
 	}
 	facts.nullable |= owner->second.null_extended;
 	return known[binding] = facts;
+}
+
+Facts LeafStatistics::OfCTE(LogicalOperator &reader, idx_t column, const LogicalType &type) {
+	auto body = FindDefinition(plan, reader.Cast<LogicalCTERef>().cte_index);
+	const auto columns = body ? body->GetColumnBindings() : vector<ColumnBinding>();
+	Facts facts;
+	if (column < columns.size()) {
+		AddOwners(*body, true, true);
+		const auto defined = OfColumn(columns[column], type);
+		facts.distinct = defined.distinct;
+		facts.dense = defined.dense;
+	}
+	return facts;
 }
 
 Facts LeafStatistics::OfFunction(const Expression &expression) {

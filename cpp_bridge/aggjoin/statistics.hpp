@@ -36,7 +36,8 @@ double EstimateCost(const Expression &expression);
 class LeafStatistics {
 public:
 	//! Statistics that are not `trusted` give only estimates
-	LeafStatistics(ClientContext &context, bool trusted) : context(context), trusted(trusted) {
+	LeafStatistics(ClientContext &context, LogicalOperator &plan, bool trusted)
+	    : context(context), plan(plan), trusted(trusted) {
 	}
 
 	void AddLeaf(LogicalOperator &op, bool null_extended);
@@ -60,9 +61,12 @@ private:
 
 	Facts Derive(const Expression &expression);
 	Facts OfColumn(ColumnBinding binding, const LogicalType &type);
+	Facts OfCTE(LogicalOperator &reader, idx_t column, const LogicalType &type);
 	Facts OfFunction(const Expression &expression);
 
 	ClientContext &context;
+	//! The whole plan, which has the definitions of CTEs
+	LogicalOperator &plan;
 	const bool trusted;
 	unordered_map<TableIndex, Owner> owners;
 	column_binding_map_t<Facts> known;

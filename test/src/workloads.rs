@@ -5,6 +5,9 @@ use std::path::Path;
 /// Every workload's two inputs have together at least this many bytes of values for each row of `numbers`.
 pub const BYTES_PER_ROW: u64 = 64;
 
+/// The cost gate leaves some of these joins native.
+pub const FORCE: &str = "SET aggjoin_mode = 'force';";
+
 pub struct Workload {
     pub name: &'static str,
     pub operator: &'static str,

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 use merganser_driver::Shell;
 use merganser_test::library::Database;
-use merganser_test::workloads::{self, BYTES_PER_ROW, Workload};
+use merganser_test::workloads::{self, BYTES_PER_ROW, FORCE, Workload};
 use merganser_test::{OFFICIAL_SHELL, SHELL, built};
 
 const INTERRUPTS_PER_QUERY: u32 = 12;
@@ -40,7 +40,7 @@ impl Options {
 fn spill(binary: &str, workload: &Workload, options: &Options) -> Result<String> {
     let mut shell = Shell::start(&built(binary), &[format!("SET memory_limit = '{}MB'", options.limit)])?;
     let setup = workloads::setup(shell.folder(), options.rows());
-    shell.run(&setup)?;
+    shell.run(&if binary == SHELL { format!("{FORCE} {setup}") } else { setup })?;
     ensure!(binary != SHELL || shell.uses(workload.operator, workload.sql)?, "the plan lacks {}", workload.operator);
     shell.reset_peak_memory()?;
     let reply = match shell.run(workload.sql) {
@@ -57,7 +57,7 @@ fn slowest_interrupt(workload: &Workload, rows: u64, limit: &str) -> Result<Stri
     let folder = tempfile::tempdir()?;
     let database = Database::in_memory();
     let connection = database.connect();
-    connection.rows(&format!("{limit}; {}", workloads::setup(folder.path(), rows)));
+    connection.rows(&format!("{FORCE} {limit}; {}", workloads::setup(folder.path(), rows)));
     ensure!(connection.uses(workload.operator, workload.sql), "the plan lacks {}", workload.operator);
     let start = Instant::now();
     connection.rows(workload.sql);

@@ -10,6 +10,8 @@ const MAX_LEAVES: usize = 256;
 fn a_join_of_more_leaves_than_the_limit_runs_natively() {
     let mut shell = our_shell();
     shell.run(STEPS).unwrap();
+    // With this, DuckDB would cut the join into shared parts, and the rest would be within the limit.
+    shell.run("SET disabled_optimizers = 'common_subplan'").unwrap();
     for leaves in [MAX_LEAVES, MAX_LEAVES + 1] {
         let operators = shell.operators(&chain(leaves)).unwrap();
         let has = |operator| operators.iter().any(|name| name == operator);

@@ -13,14 +13,13 @@ use std::path::Path;
 
 use merganser_driver::Shell;
 use merganser_test::library::{Connection, Database};
-use merganser_test::workloads::{self, Workload};
+use merganser_test::workloads::{self, FORCE, Workload};
 use merganser_test::{SHELL, built};
 
-const FORCE: &str = "SET aggjoin_mode = 'force';";
 /// The memory and the temporary storage that queries hold. Tables that are cached do not count.
 /// `NOT IN` would build a hash table, and count that.
 const HELD_BYTES: &str = "SELECT sum(memory_usage_bytes + temporary_storage_bytes) FROM duckdb_memory()
-    WHERE NOT list_contains(['BASE_TABLE', 'IN_MEMORY_TABLE', 'METADATA', 'OBJECT_CACHE', 'ALLOCATOR'], tag)";
+    WHERE tag NOT SIMILAR TO 'BASE_TABLE|IN_MEMORY_TABLE|METADATA|OBJECT_CACHE|ALLOCATOR'";
 
 fn our_shell() -> Shell {
     Shell::start(&built(SHELL), &[FORCE.into()]).unwrap()
@@ -47,8 +46,12 @@ fn for_each_workload(rows: u64, test: impl Fn(&Workload, &Database, &Connection,
     }
 }
 
+/// DuckDB keeps a marker of the folder's owner until it closes.
 fn temporary_files(folder: &Path) -> usize {
-    fs::read_dir(folder.join("spill")).map_or(0, Iterator::count)
+    let is_data = |file: &fs::DirEntry| {
+        !file.file_name().to_string_lossy().ends_with("_owner") && file.metadata().unwrap().len() > 0
+    };
+    fs::read_dir(folder.join("spill")).map_or(0, |files| files.flatten().filter(is_data).count())
 }
 
 #[track_caller]
