@@ -28,10 +28,6 @@ public:
 		return memory->GetReservation();
 	}
 
-	void Poll() const override {
-		context.InterruptCheck();
-	}
-
 	bool ForcesSpilling() const override {
 		return forces_spilling;
 	}

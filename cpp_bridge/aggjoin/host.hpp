@@ -19,7 +19,6 @@ public:
 	virtual ~AggJoinHost() = default;
 	virtual size_t Threads() const = 0;
 	virtual size_t Grant(size_t wanted) const = 0;
-	virtual void Poll() const = 0;
 	virtual bool ForcesSpilling() const = 0;
 };
 

@@ -315,6 +315,9 @@ Facts LeafStatistics::OfFunction(const Expression &expression) {
 	} else if (name == "%" && type.IsIntegral() && arguments[1].distinct == 1) {
 		facts.magnitude = facts.distinct = arguments[1].magnitude;
 		facts.dense = true;
+	} else if (name == "//" && type.IsIntegral() && arguments[1].distinct == 1 && arguments[0].dense) {
+		facts.distinct = std::ceil(arguments[0].distinct / std::max(arguments[1].magnitude, 1.0));
+		facts.dense = true;
 	} else if (name == "/" && function.GetChildren()[1]->GetExpressionClass() == ExpressionClass::BOUND_CONSTANT &&
 	           type.id() == LogicalTypeId::DOUBLE && std::isnormal(arguments[1].magnitude)) {
 		facts.magnitude = arguments[0].magnitude / arguments[1].magnitude;

@@ -1,5 +1,7 @@
 #include "asof/spool.hpp"
 
+#include "common/headroom.hpp"
+
 #include "duckdb/common/types/column/column_data_collection_segment.hpp"
 #include "duckdb/main/client_context.hpp"
 
@@ -86,6 +88,7 @@ idx_t SpoolWriter::Append(DataChunk &chunk, idx_t order) {
 		return 0;
 	}
 	if (!collection || collection->SizeInBytes() >= COLLECTION_BYTES) {
+		MakeHeadroom(BufferManager::GetBufferManager(context), COLLECTION_BYTES);
 		state = make_uniq<ColumnDataAppendState>();
 		collection = make_shared_ptr<ColumnDataCollection>(context, types);
 		collection->InitializeAppend(*state);
@@ -114,6 +117,7 @@ SpoolReader::SpoolReader(ClientContext &context, Extents extents_p) : context(co
 
 optional_ptr<DataChunk> SpoolReader::Next() {
 	context.InterruptCheck();
+	MakeHeadroom(BufferManager::GetBufferManager(context), 0);
 	chunk.Reset();
 	if (current < extents.size() && next_offset == extents[current].count) {
 		const auto finished = std::move(extents[current++].collection);

@@ -1,5 +1,6 @@
 #include "common/host_pool.hpp"
 
+#include "common/headroom.hpp"
 #include "duckdb/main/client_context.hpp"
 #include "duckdb/main/config.hpp"
 #include "duckdb/storage/buffer/block_handle.hpp"
@@ -18,6 +19,7 @@ public:
 	}
 
 	void Read(size_t offset, rust::Slice<uint8_t> into) const override {
+		MakeHeadroom(manager, 0);
 		auto handle = block;
 		memcpy(into.data(), manager.Pin(handle).Ptr() + offset, into.size());
 	}
@@ -29,7 +31,8 @@ private:
 
 class ManagedPool final : public HostPool {
 public:
-	ManagedPool(BufferManager &manager, idx_t panic_at) : manager(manager), panic_at(panic_at) {
+	ManagedPool(ClientContext &context, idx_t panic_at)
+	    : context(context), manager(BufferManager::GetBufferManager(context)), panic_at(panic_at) {
 	}
 
 	bool PanicIsDue() const override {
@@ -37,11 +40,18 @@ public:
 	}
 
 	void Reserve(size_t bytes) const override {
+		if (bytes >= BlockSize()) {
+			MakeHeadroom(manager, bytes);
+		}
 		manager.ReserveMemory(bytes);
 	}
 
 	void Release(size_t bytes) const override {
 		manager.FreeReservedMemory(bytes);
+	}
+
+	void Poll() const override {
+		context.InterruptCheck();
 	}
 
 	size_t Limit() const override {
@@ -53,6 +63,7 @@ public:
 	}
 
 	std::unique_ptr<HostBlock> Store(rust::Slice<const uint8_t> bytes) const override {
+		MakeHeadroom(manager, BlockSize());
 		// Only blocks of the standard size share a temporary file
 		auto pinned = manager.Allocate(MemoryTag::EXTENSION, BlockSize(), false);
 		memcpy(pinned.GetDataMutable(), bytes.data(), bytes.size());
@@ -60,6 +71,7 @@ public:
 	}
 
 private:
+	ClientContext &context;
 	BufferManager &manager;
 	const idx_t panic_at;
 	mutable atomic<idx_t> reservations {0};
@@ -70,8 +82,7 @@ private:
 std::shared_ptr<HostPool> HostPool::Create(ClientContext &context) {
 	Value panic_at;
 	context.TryGetCurrentSetting(PANIC_SETTING, panic_at);
-	return std::make_shared<ManagedPool>(BufferManager::GetBufferManager(context),
-	                                     panic_at.IsNull() ? 0 : panic_at.GetValue<idx_t>());
+	return std::make_shared<ManagedPool>(context, panic_at.IsNull() ? 0 : panic_at.GetValue<idx_t>());
 }
 
 void HostPool::RegisterSettings(DBConfig &config) {

@@ -30,6 +30,7 @@ public:
 	virtual bool PanicIsDue() const = 0;
 	virtual void Reserve(size_t bytes) const = 0;
 	virtual void Release(size_t bytes) const = 0;
+	virtual void Poll() const = 0;
 	virtual size_t Limit() const = 0;
 	virtual size_t BlockSize() const = 0;
 	virtual std::unique_ptr<HostBlock> Store(rust::Slice<const uint8_t> bytes) const = 0;

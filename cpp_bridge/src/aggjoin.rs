@@ -176,8 +176,6 @@ mod ffi {
         fn Threads(self: &AggJoinHost) -> usize;
         #[rust_name = "grant"]
         fn Grant(self: &AggJoinHost, wanted: usize) -> usize;
-        #[rust_name = "poll"]
-        fn Poll(self: &AggJoinHost) -> Result<()>;
         #[rust_name = "forces_spilling"]
         fn ForcesSpilling(self: &AggJoinHost) -> bool;
 
@@ -243,10 +241,6 @@ impl Host for Client {
 
     fn grant(&self, wanted: usize) -> usize {
         self.0.grant(wanted)
-    }
-
-    fn poll(&self) -> Result<()> {
-        self.0.poll().map_err(host_error)
     }
 
     fn forces_spilling(&self) -> bool {

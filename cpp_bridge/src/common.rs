@@ -51,6 +51,8 @@ pub mod ffi {
         fn Reserve(self: &HostPool, bytes: usize) -> Result<()>;
         #[rust_name = "release"]
         fn Release(self: &HostPool, bytes: usize);
+        #[rust_name = "poll"]
+        fn Poll(self: &HostPool) -> Result<()>;
         #[rust_name = "limit"]
         fn Limit(self: &HostPool) -> usize;
         #[rust_name = "block_size"]
@@ -100,7 +102,7 @@ pub fn columns(views: &[ffi::ColumnView]) -> Vec<Column<'_>> {
     views.iter().map(column).collect()
 }
 
-// SAFETY: both only call DuckDB's buffer manager, which is thread-safe.
+// SAFETY: both only call DuckDB's buffer manager and read the interrupt flag, which are thread-safe.
 unsafe impl Send for ffi::HostPool {}
 unsafe impl Sync for ffi::HostPool {}
 unsafe impl Send for ffi::HostBlock {}
@@ -126,6 +128,10 @@ impl Pool for BufferManager {
 
     fn release(&self, bytes: usize) {
         self.0.release(bytes);
+    }
+
+    fn poll(&self) -> Result<()> {
+        self.0.poll().map_err(host_error)
     }
 
     fn limit(&self) -> usize {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-/// Every workload's two inputs have together at least this many bytes of values for each row of `numbers`.
+/// About the bytes that the tables of a workload's two inputs would have for each row of `numbers`.
 pub const BYTES_PER_ROW: u64 = 64;
 
 /// The cost gate leaves some of these joins native.
@@ -39,6 +39,16 @@ pub const AGGJOIN_MANY_KEYS: Workload = Workload {
         SELECT k, j, sum(a.v * b.v) AS s, max(a.i) AS x, min(b.i) AS y
         FROM wide('numbers') a JOIN wide('shuffled') b USING (k, j) GROUP BY k, j)",
     oracle: "SELECT count(*), sum(v * v), 0 FROM wide('numbers')",
+};
+
+pub const AGGJOIN_REPEATED_KEYS: Workload = Workload {
+    name: "many repeated keys",
+    operator: "AGGJOIN",
+    sql: "SELECT count(*), sum(n), sum(s), sum(m) FROM (
+        SELECT count(*) AS n, sum(b.v) AS s, min(a.i) AS m
+        FROM (SELECT i // 4 * 1000003 AS k, i FROM numbers) a
+        JOIN (SELECT i // 4 * 1000003 AS k, v FROM wide('shuffled')) b USING (k) GROUP BY k)",
+    oracle: "SELECT count(*) // 4, 4 * count(*), 4 * sum(v), sum(i) FILTER (i % 4 = 0) FROM wide('numbers')",
 };
 
 pub const AGGJOIN_LONG_KEYS: Workload = Workload {
@@ -88,8 +98,15 @@ pub const ASOF_HUGE_KEY: Workload = Workload {
     oracle: "SELECT count(*), sum(v * v), sum(2 * j) FROM wide('numbers')",
 };
 
-pub const ALL: [Workload; 6] =
-    [AGGJOIN_MANY_KEYS, AGGJOIN_LONG_KEYS, AGGJOIN_HUGE_KEY, ASOF_MANY_KEYS, ASOF_LONG_PAYLOAD, ASOF_HUGE_KEY];
+pub const ALL: [Workload; 7] = [
+    AGGJOIN_MANY_KEYS,
+    AGGJOIN_REPEATED_KEYS,
+    AGGJOIN_LONG_KEYS,
+    AGGJOIN_HUGE_KEY,
+    ASOF_MANY_KEYS,
+    ASOF_LONG_PAYLOAD,
+    ASOF_HUGE_KEY,
+];
 
 /// A count of the paths through `leaves` copies of the table `steps`.
 pub fn chain(leaves: usize) -> String {

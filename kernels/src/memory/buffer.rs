@@ -38,8 +38,6 @@ enum Storage<T> {
 pub struct Buffer<T> {
     storage: Storage<T>,
     len: usize,
-    /// Whether the elements past `len` are known to be zero.
-    clean: bool,
     reservation: Reservation,
 }
 
@@ -54,7 +52,7 @@ impl<T> Drop for Buffer<T> {
 impl<T: Pod> Buffer<T> {
     pub fn new(pool: &SharedPool) -> Self {
         let reservation = Reservation { pool: pool.clone(), bytes: 0 };
-        Self { storage: Storage::Heap(Vec::new()), len: 0, clean: true, reservation }
+        Self { storage: Storage::Heap(Vec::new()), len: 0, reservation }
     }
 
     pub fn with_capacity(pool: &SharedPool, capacity: usize) -> Result<Self> {
@@ -63,14 +61,12 @@ impl<T: Pod> Buffer<T> {
         let bytes = if mapped { wanted.next_multiple_of(HUGE_PAGE) } else { wanted };
         let reservation = Reservation::new(pool, bytes)?;
         let refused = || Error::OutOfMemory(format!("the operating system refused an allocation of {bytes} bytes"));
-        let (storage, clean) = if !mapped {
-            (Storage::Heap(bytemuck::try_zeroed_vec(capacity).map_err(|()| refused())?), true)
-        } else if let Some(map) = spare::reuse(bytes) {
-            (Storage::Mapped(map), false)
+        let storage = if mapped {
+            Storage::Mapped(spare::take(bytes).map_err(|_| refused())?)
         } else {
-            (Storage::Mapped(spare::map(bytes).map_err(|_| refused())?), true)
+            Storage::Heap(bytemuck::try_zeroed_vec(capacity).map_err(|()| refused())?)
         };
-        Ok(Self { storage, len: 0, clean, reservation })
+        Ok(Self { storage, len: 0, reservation })
     }
 
     pub fn zeroed(pool: &SharedPool, len: usize) -> Result<Self> {
@@ -99,8 +95,14 @@ impl<T: Pod> Buffer<T> {
     pub fn grow(&mut self, count: usize) -> Result<&mut [T]> {
         let start = self.len;
         self.grow_unset(count)?;
-        if !self.clean {
-            bytemuck::fill_zeroes(&mut self[start..]);
+        let step = HUGE_PAGE / size_of::<T>();
+        for first in (start..self.len).step_by(step) {
+            // New pages can take milliseconds each.
+            if first > start {
+                self.reservation.pool.poll()?;
+            }
+            let end = self.len.min(first + step);
+            bytemuck::fill_zeroes(&mut self[first..end]);
         }
         Ok(&mut self[start..])
     }
@@ -124,7 +126,7 @@ impl<T: Pod> Buffer<T> {
 
     /// Empties the buffer and keeps its memory.
     pub fn clear(&mut self) {
-        (self.len, self.clean) = (0, false);
+        self.len = 0;
     }
 }
 

@@ -18,6 +18,8 @@ pub trait Pool: Send + Sync {
     /// Counts `bytes` against the memory limit, or fails.
     fn reserve(&self, bytes: usize) -> Result<()>;
     fn release(&self, bytes: usize);
+    /// Fails once the query has been interrupted. Work that can take long calls this now and then.
+    fn poll(&self) -> Result<()>;
     /// The memory limit.
     fn limit(&self) -> usize;
     /// The most that [`store`](Self::store) takes at once.
@@ -63,6 +65,10 @@ impl Pool for PlainPool {
 
     fn release(&self, bytes: usize) {
         self.used.fetch_sub(bytes, Relaxed);
+    }
+
+    fn poll(&self) -> Result<()> {
+        Ok(())
     }
 
     fn limit(&self) -> usize {

@@ -33,17 +33,13 @@ impl Spare {
     }
 }
 
-/// A spare mapping of this length, with any contents.
-pub fn reuse(bytes: usize) -> Option<MmapMut> {
+/// A mapping of this length, with any contents.
+pub fn take(bytes: usize) -> io::Result<MmapMut> {
     let mut spare = Spare::lock();
-    let index = spare.maps.iter().rposition(|map| map.len() == bytes)?;
-    spare.remove(index)
-}
-
-/// A new mapping of zeros. As much spare memory goes first, so that it does not add to the peak, unless doing so before
-/// is why there is none of this length.
-pub fn map(bytes: usize) -> io::Result<MmapMut> {
-    let mut spare = Spare::lock();
+    if let Some(map) = spare.maps.iter().rposition(|map| map.len() == bytes).and_then(|index| spare.remove(index)) {
+        return Ok(map);
+    }
+    // As much spare memory goes, so that it does not add to the peak, unless that is why there is none of this length.
     let kept = if spare.displaced.remove(&bytes) { spare.bytes } else { spare.bytes.saturating_sub(bytes) };
     while spare.bytes > kept {
         let length = spare.remove(0).map(|map| map.len());

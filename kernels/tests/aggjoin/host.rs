@@ -28,10 +28,6 @@ impl Host for Machine {
         wanted
     }
 
-    fn poll(&self) -> Result<()> {
-        Ok(())
-    }
-
     fn forces_spilling(&self) -> bool {
         self.forces_spilling
     }

@@ -9,6 +9,7 @@ use merganser_test::library::Database;
 use merganser_test::workloads::{self, BYTES_PER_ROW, FORCE, Workload};
 use merganser_test::{OFFICIAL_SHELL, SHELL, built};
 
+const NATIVE: &str = ", native";
 const INTERRUPTS_PER_QUERY: u32 = 12;
 
 #[derive(Parser)]
@@ -37,11 +38,12 @@ impl Options {
 }
 
 /// The seconds that a shell takes, and its peak resident memory as a multiple of the limit. Or its error.
-fn spill(binary: &str, workload: &Workload, options: &Options) -> Result<String> {
+fn spill(binary: &str, forced: bool, workload: &Workload, options: &Options) -> Result<String> {
     let mut shell = Shell::start(&built(binary), &[format!("SET memory_limit = '{}MB'", options.limit)])?;
     let setup = workloads::setup(shell.folder(), options.rows());
-    shell.run(&if binary == SHELL { format!("{FORCE} {setup}") } else { setup })?;
-    ensure!(binary != SHELL || shell.uses(workload.operator, workload.sql)?, "the plan lacks {}", workload.operator);
+    shell.run(&if forced { format!("{FORCE} {setup}") } else { setup })?;
+    let native = binary == SHELL && !shell.uses(workload.operator, workload.sql)?;
+    ensure!(!(forced && native), "the plan lacks {}", workload.operator);
     shell.reset_peak_memory()?;
     let reply = match shell.run(workload.sql) {
         Ok(reply) => reply,
@@ -49,7 +51,7 @@ fn spill(binary: &str, workload: &Workload, options: &Options) -> Result<String>
     };
     let peak = shell.peak_memory()? as f64 / (options.limit as f64 * 1e6);
     ensure!(reply.rows()? == shell.rows(workload.oracle)?, "{binary} gives a wrong answer");
-    Ok(format!("{:.1} s, {peak:.2}×", reply.elapsed.as_secs_f64()))
+    Ok(format!("{:.1} s, {peak:.2}×{}", reply.elapsed.as_secs_f64(), if native { NATIVE } else { "" }))
 }
 
 /// The longest wait for a query to return, over interrupts that are spread evenly through its run.
@@ -85,7 +87,7 @@ fn planning() -> Result<()> {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let row = |header: &str, measure: &dyn Fn(&Workload) -> Result<[String; 2]>| {
+    let row = |header: &str, measure: &dyn Fn(&Workload) -> Result<Vec<String>>| {
         println!("| Workload | {header} |");
         for workload in &workloads::ALL {
             let name = format!("{}, {}", workload.operator, workload.name);
@@ -97,12 +99,15 @@ fn main() -> Result<()> {
     };
     let limited = format!("SET memory_limit = '{}MB'", options.limit);
     match options.what {
-        Measurement::Spilling => row("Official | Merganser", &|workload| {
-            Ok([spill(OFFICIAL_SHELL, workload, &options)?, spill(SHELL, workload, &options)?])
+        Measurement::Spilling => row("Official | Merganser | Forced", &|workload| {
+            let (official, ours) =
+                (spill(OFFICIAL_SHELL, false, workload, &options)?, spill(SHELL, false, workload, &options)?);
+            let forced = if ours.ends_with(NATIVE) { spill(SHELL, true, workload, &options)? } else { String::new() };
+            Ok(vec![official, ours, forced])
         }),
         Measurement::Interrupts => row("In memory | Spilling", &|workload| {
             let slowest = |limit| slowest_interrupt(workload, options.rows(), limit);
-            Ok([slowest("RESET memory_limit")?, slowest(&limited)?])
+            Ok(vec![slowest("RESET memory_limit")?, slowest(&limited)?])
         }),
         Measurement::Planning => planning(),
     }

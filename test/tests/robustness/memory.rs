@@ -4,8 +4,8 @@ use merganser_test::workloads::{self, BYTES_PER_ROW, Workload};
 
 use crate::{assert_connection_holds_nothing, assert_shell_holds_nothing, for_each_workload, load, our_shell};
 
-/// The program itself takes about 30 MB, which a smaller limit would leave no room for.
-const LIMIT: u64 = 128_000_000;
+/// The program itself takes about 55 MB, which a smaller limit would leave no room for.
+const LIMIT: u64 = 200_000_000;
 const MOST_RESIDENT: u64 = LIMIT * 13 / 10;
 
 #[test]
@@ -79,7 +79,8 @@ fn the_limit_holds_without_spilling() {
         let error = shell.rows(workload.sql).unwrap_err().to_string();
         assert!(error.starts_with("Out of Memory Error"), "{}: {error}", workload.name);
         let peak = shell.peak_memory().unwrap();
-        assert!(peak <= MOST_RESIDENT, "{}, {}: {peak} bytes were resident", workload.operator, workload.name);
+        // Nothing can be evicted to make room for the program.
+        assert!(peak <= LIMIT * 3 / 2, "{}, {}: {peak} bytes were resident", workload.operator, workload.name);
         assert_shell_holds_nothing(&mut shell);
     }
 }

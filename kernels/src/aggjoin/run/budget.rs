@@ -2,22 +2,18 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::error::Result;
-
 /// What the operator needs of the host, beside its [`Pool`](crate::memory::Pool).
 pub trait Host: Send + Sync {
     fn threads(&self) -> usize;
     /// How much of `wanted` the operator may plan to hold from now on, given what else is running.
     fn grant(&self, wanted: usize) -> usize;
-    /// Fails if the query has been interrupted.
-    fn poll(&self) -> Result<()>;
     /// Spill whatever can be spilled, so that small tests reach those paths.
     fn forces_spilling(&self) -> bool;
 }
 
 /// What a thread's table may always take.
 const LEAST_TABLE_BYTES: usize = 1 << 20;
-/// A table this large is rebuilt in about 100 ms, during which no interrupt is seen.
+/// A larger table is flushed in partitions, which are then merged within the cache.
 const MOST_TABLE_BYTES: usize = 192 << 20;
 /// A table that grows exists twice for a moment, beside its texts.
 const GROWTH_FACTOR: usize = 3;

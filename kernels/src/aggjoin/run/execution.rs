@@ -327,7 +327,7 @@ impl Execution {
         sink.lookups[stage].summary = Some(self.load(child, shard)?);
         for spill in spills {
             spill.read(partitions.clone(), |rows, columns| {
-                self.context.budget.host.poll()?;
+                self.context.pool.poll()?;
                 sink.resume(stage, rows, columns)
             })?;
         }

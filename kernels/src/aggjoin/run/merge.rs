@@ -44,7 +44,7 @@ impl Leaf<'_> {
 
     /// Adds entries, given as their states and keys, to a table that can take them all.
     fn add_entries(self, table: &mut KeyTable, states: &[Words], keys: &Keys) -> Result<()> {
-        self.context.budget.host.poll()?;
+        self.context.pool.poll()?;
         let of_step = |offset: usize, words: usize| {
             states[offset..][..words].iter().map(|words| Cow::Borrowed(&**words)).collect()
         };
@@ -100,7 +100,7 @@ impl Partial {
             )
         });
         spill.write(table.scan(0..table.slots()).flatten(), &partitions, |slots| {
-            leaf.context.budget.host.poll()?;
+            leaf.context.pool.poll()?;
             Ok(leaf.states_at(&table, slots).into_iter().chain(table.keys_at(slots).words).collect())
         })
     }

@@ -178,7 +178,7 @@ pub fn accumulate_runs(
         }
         unpolled += run.length;
         if unpolled > PAIRS_PER_POLL {
-            leaf.context.budget.host.poll()?;
+            leaf.context.pool.poll()?;
             unpolled = 0;
         }
     }

@@ -124,7 +124,7 @@ impl Output {
 
     fn accumulate(&mut self, leaf: Leaf, batch: &Batch) -> Result<()> {
         let budget = &leaf.context.budget;
-        budget.host.poll()?;
+        leaf.context.pool.poll()?;
         let keys = table_keys(leaf, batch);
         let weights = batch.product(&leaf.node.steps[0].counts);
         while !add_rows(leaf, &mut self.partial.table, self.table_limit, &keys, weights.as_deref(), |step| {

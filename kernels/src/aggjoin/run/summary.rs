@@ -87,13 +87,13 @@ impl Shard {
         if !leaf.has_lists {
             return Ok(Self { index: table, entries: None });
         }
-        let (pool, host) = (&leaf.context.pool, &leaf.context.budget.host);
+        let pool = &leaf.context.pool;
         let mut index = match shards {
             Shards::Hashed { bits: 0 } => KeyTable::new(pool, leaf.edge_format, 2, table.key_count())?,
             _ => shards.table(0, pool, leaf.edge_format, 2)?,
         };
         for slots in table.scan(0..table.slots()) {
-            host.poll()?;
+            pool.poll()?;
             index.upsert(&leaf.edge_keys(&table.keys_at(&slots)), None)?;
         }
         // Each start begins at the list's end, and moves back as entries are placed.
@@ -103,7 +103,7 @@ impl Shard {
             row[LIST_START] = end;
         }
         let entries = Entries::new(leaf, table, |keys| {
-            host.poll()?;
+            pool.poll()?;
             let slots = index.find(&leaf.edge_keys(keys));
             let rows = index.rows_mut().0;
             // Backwards, so that a list keeps the order in which a direct table had its groups.

@@ -99,6 +99,7 @@ impl KeyTable {
         let mut buffer = Buffer::zeroed(&self.pool, (slots + 1) * stride)?;
         let (new_rows, old_rows, old_stride) = (&mut *buffer, self.rows(), self.stride());
         for old_slots in self.scan(0..self.slots()) {
+            self.pool.poll()?;
             let keys = self.keys_at(&old_slots);
             let new_slots = match &form {
                 Form::Direct(grid) => grid.place(&keys),
