@@ -314,7 +314,6 @@ impl AggJoinRun {
         self.0.nothing_joins(leaf)
     }
 
-    #[expect(clippy::boxed_local, reason = "C++ can own a Rust value only in a box")]
     fn combine(&self, sink: Box<AggJoinSink>) {
         self.0.combine(sink.0);
     }

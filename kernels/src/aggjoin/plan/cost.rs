@@ -146,7 +146,10 @@ fn survival(query: &Query, edge: &Edge, child: &Shape) -> f64 {
     // Where the parent's distinct count is unknown, its keys are taken to be among the child's.
     let known = left.iter().all(|&at| query.input(at).distinct.is_some());
     let domain = distinct_keys(query, &right).max(if known { distinct_keys(query, &left) } else { 1.0 });
+    // A child that repeats its keys holds events, not a choice of entities, and so has the keys that are common.
+    let repeats = query.leaves[edge.child].rows > REPEATS * distinct_keys(query, &right);
     match edge.kind {
+        JoinKind::Inner if repeats => 1.0,
         JoinKind::Inner | JoinKind::Semi => (SKETCH_ERROR * child.keys / domain).min(1.0),
         JoinKind::Left | JoinKind::Anti => 1.0,
     }

@@ -172,8 +172,8 @@ impl Strategy {
                 None => strategy(Shards::Hashed { bits }, Preparation::Hash, true),
             };
         }
-        let bits =
-            if budget.host.forces_spilling() { 2 } else { shard_bits(hashed_bytes, budget.table_limit(SHARD_BYTES)) };
+        let shard_bytes = if budget.host.forces_spilling() { SHARD_BYTES } else { budget.table_limit(SHARD_BYTES) };
+        let bits = shard_bits(hashed_bytes, shard_bytes);
         strategy(Shards::Hashed { bits }, Preparation::Flush, !transient && fits(hashed_bytes))
     }
 
