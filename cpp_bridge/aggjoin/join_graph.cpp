@@ -5,6 +5,7 @@
 #include "duckdb/planner/expression/list.hpp"
 #include "duckdb/planner/expression_iterator.hpp"
 #include "duckdb/planner/operator/logical_comparison_join.hpp"
+#include "duckdb/planner/operator/logical_get.hpp"
 #include "duckdb/planner/operator/logical_projection.hpp"
 
 namespace merganser {
@@ -150,7 +151,11 @@ JoinGraph::Side JoinGraph::AddLeaf(unique_ptr<LogicalOperator> &slot, Scope scop
 	}
 	statistics.AddLeaf(*slot, scope.null_extended);
 	leaves.push_back({slot, {}, {}});
-	query.leaves.push_back({{}, {}, scope.block, Rows(*slot)});
+	auto &source = BelowProjectionsAndFilters(*slot);
+	const auto unfiltered = source.type == LogicalOperatorType::LOGICAL_GET
+	                            ? source.Cast<LogicalGet>().EstimateSourceCardinality(context)
+	                            : 0;
+	query.leaves.push_back({{}, {}, scope.block, Rows(*slot), std::max(Rows(*slot), static_cast<double>(unfiltered))});
 	return {*slot, leaf, leaf + 1, scope.block, leaf};
 }
 

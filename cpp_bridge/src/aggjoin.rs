@@ -42,6 +42,7 @@ mod ffi {
         filter: Vec<usize>,
         block: usize,
         rows: f64,
+        unfiltered_rows: f64,
     }
 
     struct QueryEquality {

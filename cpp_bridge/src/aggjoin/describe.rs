@@ -52,6 +52,7 @@ impl From<&ffi::QueryLeaf> for Leaf {
             inputs: leaf.inputs.iter().map(input).collect(),
             filter: leaf.filter.first().copied(),
             block: leaf.block,
+            unfiltered_rows: leaf.unfiltered_rows,
             rows: leaf.rows,
         }
     }

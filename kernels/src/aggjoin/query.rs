@@ -31,6 +31,8 @@ pub struct Leaf {
     pub block: usize,
     /// Estimated.
     pub rows: f64,
+    /// The rows of the table or file that it filters, if it is no more than that.
+    pub unfiltered_rows: f64,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -71,7 +71,8 @@ impl Case {
             };
             let inputs = (0..kinds.len()).map(input).collect();
             let filter = (rng.u8(..5) == 0).then_some(FLAG);
-            case.query.leaves.push(Leaf { inputs, filter, block, rows: rng.f64() * 2.0 * most_rows as f64 });
+            let rows = rng.f64() * 2.0 * most_rows as f64;
+            case.query.leaves.push(Leaf { inputs, filter, block, rows, unfiltered_rows: rows });
         }
         let visible: Vec<usize> = (0..visible.len()).filter(|&leaf| visible[leaf]).collect();
         let group = |rng: &mut Rng| InputRef { leaf: pick(rng, &visible), input: pick(rng, &[0, 0, 1, GROUP]) };

@@ -28,7 +28,7 @@ const PER_LIST_ENTRY: f64 = 50.0;
 
 const NATIVE_BUILD: f64 = 25.0;
 const NATIVE_PROBE: f64 = 3.0;
-const NATIVE_TEXT_KEY: f64 = 15.0;
+const NATIVE_TEXT_KEY: f64 = 25.0;
 const NATIVE_OUTPUT: f64 = 3.0;
 const NATIVE_GROUP: f64 = 40.0;
 /// A join to so few rows stays in the first-level cache, and is mostly an array look-up.
@@ -38,8 +38,10 @@ const TINY_BUILD_FACTOR: f64 = 0.3;
 /// An access to a table of this many keys takes twice as long as one to a table in cache.
 const KEYS_IN_CACHE: f64 = 500_000.0;
 /// Estimates take keys to be uniform, and so fall short of a many-to-many join's size by any factor, while the fused
-/// cost is bound by the inputs. So there the native plan must promise to be this many times cheaper.
+/// cost is bound by the inputs. So there the native plan must promise to be this many times cheaper, for each such
+/// join up to a few.
 const MANY_TO_MANY_MARGIN: f64 = 3.0;
+const MOST_MARGINS: usize = 3;
 /// Along foreign keys there is little to win, and an estimate that is a little off would make a loss of it.
 const MANY_TO_ONE_MARGIN: f64 = 0.75;
 /// Nor is a gain of less than this worth the risk that a filter which the native join pushes down is lost.
@@ -60,14 +62,15 @@ pub struct Estimate {
 pub struct Costs {
     fused: f64,
     native: f64,
-    many_to_many: bool,
+    /// How many pairs of leaves are.
+    many_to_many: usize,
 }
 
 impl Costs {
     /// How much time fusing is thought to save; the gate opens when this is positive.
     pub fn gain(&self) -> f64 {
-        if self.many_to_many {
-            self.native * MANY_TO_MANY_MARGIN - self.fused
+        if self.many_to_many > 0 {
+            self.native * MANY_TO_MANY_MARGIN.powi(self.many_to_many.min(MOST_MARGINS) as i32) - self.fused
         } else {
             self.native * MANY_TO_ONE_MARGIN - self.fused - LEAST_MANY_TO_ONE_GAIN
         }
@@ -77,7 +80,7 @@ impl Costs {
 impl fmt::Display for Costs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (fused, native) = (self.fused / 1e6, self.native / 1e6);
-        let shape = if self.many_to_many { "many-to-many" } else { "many-to-one" };
+        let shape = if self.many_to_many > 0 { "many-to-many" } else { "many-to-one" };
         write!(f, "{shape}, estimated {fused:.2} ms fused and {native:.2} ms native")
     }
 }
@@ -226,12 +229,15 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
     estimate
 }
 
-pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate) -> Costs {
-    let joined = query.native_joins.last().map_or(0.0, |join| join.output_rows);
+/// `least_joined` is the most rows that any root is expected to keep, each of which is in a joined row.
+pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate, least_joined: f64) -> Costs {
+    let many_to_many = count_many_to_many(query, graph);
+    let promised = query.native_joins.last().map_or(0.0, |join| join.output_rows);
+    let joined = if many_to_many > 0 { promised.max(least_joined) } else { promised };
     let keys = || query.equalities.iter().chain(query.outer_joins.iter().flat_map(|join| &join.keys));
     let key_inputs: HashSet<InputRef> = keys().flat_map(|key| [key.left, key.right]).collect();
     let mut scans = 0.0;
-    for (leaf, Leaf { inputs, rows, filter, block }) in query.leaves.iter().enumerate() {
+    for (leaf, Leaf { inputs, rows, filter, block, .. }) in query.leaves.iter().enumerate() {
         let rows = if *block == 0 { after_pushdown(*rows, joined) } else { *rows };
         for (input, Input { cost, kind, .. }) in inputs.iter().enumerate() {
             let is_key = key_inputs.contains(&InputRef { leaf, input });
@@ -257,21 +263,26 @@ pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate) -> Costs {
 
     Costs {
         fused: estimate.fused,
-        native: scans + joins.chain(marks).sum::<f64>() + aggregate,
-        many_to_many: is_many_to_many(query, graph),
+        native: scans
+            + joins.chain(marks).sum::<f64>()
+            + (joined - promised) * (NATIVE_PROBE + NATIVE_OUTPUT)
+            + aggregate,
+        many_to_many,
     }
 }
 
-/// Whether two leaves both repeat the whole key that they have in common.
-fn is_many_to_many(query: &Query, graph: &Graph) -> bool {
+/// The pairs of leaves that both repeat the whole key that they have in common.
+fn count_many_to_many(query: &Query, graph: &Graph) -> usize {
+    // What a filter keeps is mostly a guess, and missing a many-to-many join costs far more than imagining one.
+    let rows = |leaf: usize| query.leaves[leaf].rows.max(query.leaves[leaf].unfiltered_rows / 2.0);
     let repeats = |key: &[InputRef]| {
         let distinct: Option<f64> = key.iter().map(|&at| query.input(at).distinct).product();
-        distinct.is_none_or(|distinct| key.is_empty() || query.leaves[key[0].leaf].rows > REPEATS * distinct)
+        distinct.is_none_or(|distinct| key.is_empty() || rows(key[0].leaf) > REPEATS * distinct)
     };
     let both_repeat = |keys: &[Equality]| {
         let (left, right) = sides(keys);
         repeats(&left) && repeats(&right)
     };
-    query.outer_joins.iter().any(|join| join.kind == JoinKind::Left && both_repeat(&join.keys))
-        || graph.neighbours().any(|keys| both_repeat(&keys))
+    query.outer_joins.iter().filter(|join| join.kind == JoinKind::Left && both_repeat(&join.keys)).count()
+        + graph.neighbours().filter(|keys| both_repeat(keys)).count()
 }

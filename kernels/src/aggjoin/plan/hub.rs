@@ -52,6 +52,6 @@ pub fn add_hub(query: &Query, tree: &Tree) -> Option<(Query, Tree)> {
     let key: Vec<InputRef> = groups.iter().map(|group| group.input).collect();
     let rows = distinct_keys(query, &key).min(query.leaves[root].rows);
     let mut query = query.clone();
-    query.leaves.push(Leaf { inputs, filter: None, block: 0, rows });
+    query.leaves.push(Leaf { inputs, filter: None, block: 0, rows, unfiltered_rows: rows });
     Some((query, tree))
 }

@@ -76,6 +76,7 @@ impl Plan {
             let hub = hub::add_hub(query, &tree).map(|(query, tree)| (Cow::Owned(query), tree));
             [(Cow::Borrowed(query), tree)].into_iter().chain(hub)
         };
+        let mut least_joined = 0f64;
         let (extended, tree, estimate) = roots
             .iter()
             .take(ROOTS_TRIED)
@@ -83,12 +84,13 @@ impl Plan {
             .flat_map(with_hub)
             .map(|(query, mut tree)| {
                 let estimate = cost::estimate(&query, &mut tree);
+                least_joined = least_joined.max(estimate.tables[tree.root()].0);
                 (query, tree, estimate)
             })
             .min_by(|a, b| a.2.fused.total_cmp(&b.2.fused))
             .expect("block zero has a leaf");
         let Program { nodes, groups, outputs, checks } = program::compile(&extended, &tree, &estimate.tables);
-        let costs = cost::compare(query, &graph, &estimate);
+        let costs = cost::compare(query, &graph, &estimate, least_joined);
         Ok(Self { nodes, order: tree.order, has_hub: tree.has_hub, groups, outputs, checks, costs })
     }
 

@@ -114,7 +114,11 @@ impl Groups {
                 let first = state + 1 + best.payload.map_or(0, |_| best.order.words());
                 let mut words: Vec<_> = (0..output.kind.words()).map(|word| self.word(first + word)).collect();
                 if best.payload.is_some() {
-                    counts = self.word(first + words.len());
+                    // A state that a hub multiplied by no rows keeps its payload, and only its count tells.
+                    counts
+                        .iter_mut()
+                        .zip(&self.states[first + words.len()])
+                        .for_each(|(count, &present)| *count *= present);
                 } else {
                     words.last_mut().into_iter().flatten().for_each(|word| *word = unrank(output.kind, *word));
                 }

@@ -87,22 +87,29 @@ struct Pairs<'a> {
 }
 
 impl Pairs<'_> {
-    #[inline(always)]
+    /// Returns the sum of what `update` does.
+    #[inline(never)]
     fn update<const WORDS: usize, V>(
         self,
         values: impl Iterator<Item = V>,
-        mut update: impl FnMut(&mut [u64; WORDS], V),
-    ) {
+        update: impl Fn(&mut [u64; WORDS], V) -> usize,
+    ) -> usize {
         const WITHIN: &str = "a state lies within its row";
-        assert!(self.offset + WORDS <= self.stride, "{WITHIN}");
-        if self.consecutive {
-            let rows = self.rows[self.slots[0] as usize * self.stride..].chunks_exact_mut(self.stride);
-            rows.zip(values)
-                .for_each(|(row, value)| update(row[self.offset..].first_chunk_mut().expect(WITHIN), value));
+        let Self { rows, stride, offset, slots, consecutive } = self;
+        assert!(offset + WORDS <= stride, "{WITHIN}");
+        let visit = |row: &mut [u64], value| update(row[offset..].first_chunk_mut().expect(WITHIN), value);
+        if consecutive {
+            rows[slots[0] as usize * stride..]
+                .chunks_exact_mut(stride)
+                .zip(values)
+                .map(|(row, value)| visit(row, value))
+                .sum()
         } else {
-            for (&slot, value) in self.slots.iter().zip(values) {
-                update(self.rows[slot as usize * self.stride + self.offset..].first_chunk_mut().expect(WITHIN), value);
-            }
+            slots
+                .iter()
+                .zip(values)
+                .map(|(&slot, value)| visit(&mut rows[slot as usize * stride..][..stride], value))
+                .sum()
         }
     }
 }
@@ -149,21 +156,21 @@ pub fn accumulate_runs(
         for term in &terms {
             let pairs = Pairs { rows: table.rows_mut().0, stride, offset: term.offset, slots: &slots, consecutive };
             let (own, states) = (term.own[0][row], column(term.entry_column));
-            match term.op {
+            // Only a weight that was zero tells of a new key.
+            let count = |total: &mut u64, more| usize::from(std::mem::replace(total, total.saturating_add(more)) == 0);
+            added += match term.op {
                 Op::Count if term.offset == 0 && entries.has_unit_weights() => {
-                    pairs.update(states.iter(), |[total], _| {
-                        added += usize::from(*total == 0);
-                        *total = total.saturating_add(own);
-                    })
+                    pairs.update(states.iter(), |[total], _| count(total, own))
                 }
-                Op::Count => pairs.update(states.iter(), |[total], &count| {
-                    added += usize::from(term.offset == 0 && *total == 0);
-                    *total = total.saturating_add(own.saturating_mul(count));
-                }),
+                Op::Count => {
+                    usize::from(term.offset == 0)
+                        * pairs.update(states.iter(), |[total], &weight| count(total, own.saturating_mul(weight)))
+                }
                 // A share of zero stands for no rows, or meets sums that are known to be finite.
-                Op::FloatSum if own << 1 == 0 => {}
-                Op::FloatSum => pairs.update(states.iter(), |[total], &sum| {
+                Op::FloatSum if own << 1 == 0 => 0,
+                Op::FloatSum => pairs.update(states.iter(), move |[total], &sum| {
                     *total = (f64::from_bits(*total) + f64::from_bits(own) * f64::from_bits(sum)).to_bits();
+                    0
                 }),
                 _ => {
                     let own = wide(own, term.own[1][row]);
@@ -172,9 +179,10 @@ pub fn accumulate_runs(
                         let sum = if term.entry_words == 1 { low as i64 as u128 } else { wide(low, high) };
                         let sum = wide(total[0], total[1]).wrapping_add(own.wrapping_mul(sum));
                         *total = [sum as u64, (sum >> 64) as u64];
-                    });
+                        0
+                    })
                 }
-            }
+            };
         }
         unpolled += run.length;
         if unpolled > PAIRS_PER_POLL {
