@@ -1,4 +1,4 @@
-//! Measures the figures of docs/memory.md: spilling against official DuckDB, interrupts, and planning long joins.
+//! Measures the figures of docs/memory.md: spilling against official DuckDB, interrupts, and the cost of planning.
 
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,7 @@ use merganser_test::workloads::{self, BYTES_PER_ROW, FORCE, Workload};
 use merganser_test::{OFFICIAL_SHELL, SHELL, built};
 
 const NATIVE: &str = ", native";
-const INTERRUPTS_PER_QUERY: u32 = 12;
+const INTERRUPTS_PER_QUERY: u32 = 6;
 
 #[derive(Parser)]
 #[command(about = "Measures both operators at their limits")]
@@ -29,6 +29,7 @@ enum Measurement {
     Spilling,
     Interrupts,
     Planning,
+    Overhead,
 }
 
 impl Options {
@@ -85,6 +86,38 @@ fn planning() -> Result<()> {
     Ok(())
 }
 
+/// What our optimizer hooks add to queries that they leave alone, on a table so small that planning is most of the time.
+fn overhead() -> Result<()> {
+    const PAIRS: usize = 3000;
+    let queries = [
+        ("A filter", "SELECT target FROM steps WHERE source = 7"),
+        ("A GROUP BY", "SELECT source % 2, sum(target) FROM steps GROUP BY ALL"),
+        ("A join", "SELECT b.target FROM steps a JOIN steps b ON a.target = b.source WHERE a.source = 7"),
+        (
+            "An aggregate over a join, declined",
+            "SELECT a.source % 2, sum(b.target) FROM steps a JOIN steps b ON a.target = b.source GROUP BY ALL",
+        ),
+    ];
+    let database = Database::in_memory();
+    let connection = database.connect();
+    connection.rows(&format!("SET threads = 1; {}", workloads::STEPS));
+    println!("| Query | Time without the hooks | Added |");
+    for (name, sql) in queries {
+        ensure!(!connection.uses("AGGJOIN", sql), "{name} is fused");
+        let time = |disabled: &str| {
+            connection.rows(&format!("SET disabled_optimizers = '{disabled}'"));
+            let start = Instant::now();
+            connection.rows(sql);
+            start.elapsed().as_secs_f64()
+        };
+        let mut pairs: Vec<_> = (0..PAIRS).map(|_| (time("extension"), time(""))).collect();
+        pairs.sort_by(|a, b| (a.1 / a.0).total_cmp(&(b.1 / b.0)));
+        let (without, with) = pairs[PAIRS / 2];
+        println!("| {name} | {:.2} ms | {:.1}% |", without * 1e3, 100.0 * (with / without - 1.0));
+    }
+    Ok(())
+}
+
 fn main() -> Result<()> {
     let options = Options::parse();
     let row = |header: &str, measure: &dyn Fn(&Workload) -> Result<Vec<String>>| {
@@ -110,5 +143,6 @@ fn main() -> Result<()> {
             Ok(vec![slowest("RESET memory_limit")?, slowest(&limited)?])
         }),
         Measurement::Planning => planning(),
+        Measurement::Overhead => overhead(),
     }
 }

@@ -43,6 +43,11 @@ fn aggjoin_spills_many_keys() {
 }
 
 #[test]
+fn aggjoin_spills_repeated_keys() {
+    five_times_the_limit(&workloads::AGGJOIN_REPEATED_KEYS);
+}
+
+#[test]
 fn aggjoin_spills_long_keys() {
     five_times_the_limit(&workloads::AGGJOIN_LONG_KEYS);
 }
