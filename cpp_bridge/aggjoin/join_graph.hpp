@@ -2,6 +2,7 @@
 #pragma once
 
 #include "aggjoin/statistics.hpp"
+#include "duckdb/common/reference_map.hpp"
 #include "duckdb/planner/column_binding_map.hpp"
 #include "merganser-bridge/src/aggjoin.rs.h"
 

@@ -4,6 +4,7 @@
 #include "common/call_kernel.hpp"
 #include "common/run_parallel.hpp"
 #include "common/trace.hpp"
+#include "duckdb/parallel/pipeline.hpp"
 
 namespace merganser {
 

@@ -3,6 +3,7 @@
 #include "aggjoin/logical_aggjoin.hpp"
 #include "aggjoin/shared_joins.hpp"
 #include "common/trace.hpp"
+#include "duckdb/main/client_context.hpp"
 #include "duckdb/catalog/catalog_entry/aggregate_function_catalog_entry.hpp"
 #include "duckdb/function/builtin_function_lookup.hpp"
 #include "duckdb/function/function_binder.hpp"
