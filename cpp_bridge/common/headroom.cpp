@@ -1,5 +1,8 @@
 #include "common/headroom.hpp"
 
+#include "duckdb/main/client_context.hpp"
+#include "duckdb/storage/buffer/buffer_pool.hpp"
+
 namespace merganser {
 using namespace duckdb;
 
@@ -7,16 +10,24 @@ using namespace duckdb;
 static constexpr idx_t HEADROOM = 64 << 20;
 static constexpr idx_t LIMIT_DIVISOR = 4;
 
+namespace {
+//! The public way to evict is to reserve, and a reservation would make other threads' allocations fail meanwhile
+struct EvictingPool : BufferPool {
+	using BufferPool::EvictBlocks;
+};
+} // namespace
+
 void MakeHeadroom(BufferManager &manager, idx_t bytes) {
-	const auto wanted = bytes + MinValue(HEADROOM, manager.GetMaxMemory() / LIMIT_DIVISOR);
-	if (manager.GetUsedMemory() + wanted <= manager.GetMaxMemory() || !manager.HasTemporaryDirectory()) {
+	const auto limit = manager.GetMaxMemory();
+	const auto wanted = MinValue(limit, bytes + MinValue(HEADROOM, limit / LIMIT_DIVISOR));
+	if (manager.GetUsedMemory() <= limit - wanted || !manager.HasTemporaryDirectory()) {
 		return;
 	}
 	try {
-		manager.ReserveMemory(wanted);
-		manager.FreeReservedMemory(wanted);
+		(manager.GetBufferPool().*&EvictingPool::EvictBlocks)(QueryContext(), MemoryTag::EXTENSION, 0, limit - wanted,
+		                                                      nullptr);
 	} catch (const OutOfMemoryException &) {
-		// What is left is in use
+		// The temporary directory is at its limit, but the query may not need more of it
 	}
 }
 

@@ -21,7 +21,7 @@ use crate::error::Result;
 use crate::keys::KeyTable;
 
 /// Rows put aside are collected up to this size, so that a piece fills a good part of a block.
-const DEFERRED_BYTES: usize = 16 << 20;
+const DEFERRED_BYTES: usize = 64 << 20;
 
 /// What a probe finds of its child.
 #[derive(Clone, Default)]

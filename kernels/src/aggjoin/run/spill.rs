@@ -126,7 +126,7 @@ pub struct SpillWriter {
 }
 
 impl SpillWriter {
-    /// It holds about `limit` bytes.
+    /// It holds at most about `limit` bytes.
     pub fn new(spill: Spill, limit: usize) -> Self {
         let columns = (0..spill.columns).map(|_| Buffer::new(&spill.pool)).collect();
         Self { columns, partitions: Buffer::new(&spill.pool), arena: Arena::new(&spill.pool), spill, limit }
@@ -142,7 +142,8 @@ impl SpillWriter {
                 *tail = unsafe { self.arena.keep(Text([head, *tail])) }?.0[1];
             }
         }
-        if self.partitions.len() * (8 * self.columns.len() + 5) + self.arena.bytes() >= self.limit {
+        // A buffer doubles, and is then rounded up to a huge page.
+        if 4 * self.partitions.len() * (8 * self.columns.len() + 5) + self.arena.bytes() >= self.limit {
             self.flush()
         } else {
             Ok(())
