@@ -12,6 +12,7 @@
 #include "duckdb/optimizer/optimizer_extension.hpp"
 #include "duckdb/planner/expression/list.hpp"
 #include "duckdb/planner/operator/logical_aggregate.hpp"
+#include "duckdb/planner/operator/logical_materialized_cte.hpp"
 
 namespace merganser {
 
@@ -47,6 +48,12 @@ idx_t FusableChildren(const LogicalOperator &op) {
 //! less than AGGJOIN for the same queries, and leaves alone an aggregate with a two-argument function. So each
 //! aggregate whose functions we support gets one that nothing reads, and which DuckDB prunes two passes later.
 void HoldBackPushdown(ClientContext &context, LogicalOperator &op) {
+	// In a correlated subquery, it would also keep DuckDB from removing the join with the correlated values
+	if (op.type == LogicalOperatorType::LOGICAL_MATERIALIZED_CTE &&
+	    StringUtil::StartsWith(op.Cast<LogicalMaterializedCTE>().ctename.GetIdentifierName(),
+	                           "__duckdb_delim_dedup_")) {
+		return;
+	}
 	for (idx_t child = 0; child < FusableChildren(op); child++) {
 		HoldBackPushdown(context, *op.children[child]);
 	}

@@ -129,6 +129,11 @@ impl Boundaries {
     /// The place of each row's nearest right row, or [`NO_ROW`].
     pub fn nearest_places<T: Time>(&self, index: &Index<T>, into: &mut [u32]) {
         let forward = index.comparison.forward;
+        if let Slots::Same(slot) = Slots::of(&self.slots) {
+            let none = index.starts[slot as usize + usize::from(forward)];
+            let nearest = |place: u32| if place == none { NO_ROW } else { place - u32::from(!forward) };
+            return into.iter_mut().zip(&self.places).for_each(|(into, &place)| *into = nearest(place));
+        }
         for (nearest, places) in into.iter_mut().zip(self.eligible(index)) {
             let place = if forward { places.start } else { places.end.wrapping_sub(1) };
             *nearest = if places.is_empty() { NO_ROW } else { place };
