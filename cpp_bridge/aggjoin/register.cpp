@@ -19,6 +19,8 @@ namespace merganser {
 namespace {
 
 constexpr const char *MODE_SETTING = "aggjoin_mode";
+//! With more groups the gate mostly declines, and DuckDB's own rewrites would then have been held back for nothing
+constexpr idx_t MOST_HELD_GROUPS = 3;
 
 void CheckMode(ClientContext &, SetScope, Value &value) {
 	const auto mode = StringUtil::Lower(value.ToString());
@@ -67,8 +69,9 @@ void HoldBackPushdown(ClientContext &context, LogicalOperator &op) {
 	const auto supported = [](auto &expression) {
 		return Classify(expression->template Cast<BoundAggregateExpression>()).has_value();
 	};
-	if (aggregate.groups.empty() || op.expressions.empty() || aggregate.grouping_sets.size() > 1 ||
-	    !Any(op, may_join) || !std::all_of(op.expressions.begin(), op.expressions.end(), supported)) {
+	if (aggregate.groups.empty() || aggregate.groups.size() > MOST_HELD_GROUPS || op.expressions.empty() ||
+	    aggregate.grouping_sets.size() > 1 || !Any(op, may_join) ||
+	    !std::all_of(op.expressions.begin(), op.expressions.end(), supported)) {
 		return;
 	}
 	if (auto function =
