@@ -49,15 +49,15 @@ idx_t FusableChildren(const LogicalOperator &op) {
 //! DuckDB's PartialAggregatePushdown rewrites some aggregates over a join into a form that hides the pattern. It does
 //! less than AGGJOIN for the same queries, and leaves alone an aggregate with a two-argument function. So each
 //! aggregate whose functions we support gets one that nothing reads, and which DuckDB prunes two passes later.
-void HoldBackPushdown(ClientContext &context, LogicalOperator &op) {
+void HoldBackPushdown(ClientContext &context, LogicalOperator &op, bool force) {
 	// In a correlated subquery, it would also keep DuckDB from removing the join with the correlated values
-	if (op.type == LogicalOperatorType::LOGICAL_MATERIALIZED_CTE &&
+	if (!force && op.type == LogicalOperatorType::LOGICAL_MATERIALIZED_CTE &&
 	    StringUtil::StartsWith(op.Cast<LogicalMaterializedCTE>().ctename.GetIdentifierName(),
 	                           "__duckdb_delim_dedup_")) {
 		return;
 	}
 	for (idx_t child = 0; child < FusableChildren(op); child++) {
-		HoldBackPushdown(context, *op.children[child]);
+		HoldBackPushdown(context, *op.children[child], force);
 	}
 	if (op.type != LogicalOperatorType::LOGICAL_AGGREGATE_AND_GROUP_BY) {
 		return;
@@ -69,7 +69,7 @@ void HoldBackPushdown(ClientContext &context, LogicalOperator &op) {
 	const auto supported = [](auto &expression) {
 		return Classify(expression->template Cast<BoundAggregateExpression>()).has_value();
 	};
-	if (aggregate.groups.empty() || aggregate.groups.size() > MOST_HELD_GROUPS || op.expressions.empty() ||
+	if (aggregate.groups.empty() || (!force && aggregate.groups.size() > MOST_HELD_GROUPS) || op.expressions.empty() ||
 	    aggregate.grouping_sets.size() > 1 || !Any(op, may_join) ||
 	    !std::all_of(op.expressions.begin(), op.expressions.end(), supported)) {
 		return;
@@ -87,7 +87,7 @@ void HoldBackPushdown(ClientContext &context, LogicalOperator &op) {
 void BeforeOptimizers(OptimizerExtensionInput &input, unique_ptr<LogicalOperator> &plan) {
 	if (Any(*plan, IsAggregation) && Mode(input.context) != "off" &&
 	    !input.optimizer.OptimizerDisabled(OptimizerType::UNUSED_COLUMNS)) {
-		HoldBackPushdown(input.context, *plan);
+		HoldBackPushdown(input.context, *plan, Mode(input.context) == "force");
 	}
 }
 
