@@ -24,23 +24,23 @@ pub fn gather_strided<T: Copy>(values: &[T], stride: usize, indexes: &[u32]) -> 
     if size_of_val(values) <= CACHED_BYTES || span <= 8 * LOOKAHEAD {
         return indexes.iter().map(|&index| values[index as usize * stride]).collect();
     }
-    gather_ahead(indexes.len(), |row| (values, indexes[row] as usize * stride))
+    gather_ahead(indexes.len(), move |row| (values, indexes[row] as usize * stride))
 }
 
 /// The element that `place` names for each of so many rows.
 #[inline(always)]
-pub fn gather_ahead<'a, T: Copy + 'a>(rows: usize, place: impl Fn(usize) -> (&'a [T], usize)) -> Vec<T> {
-    let fetch = |row| {
+pub fn gather_ahead<'a, T: Copy + 'a>(rows: usize, place: impl Fn(usize) -> (&'a [T], usize) + Copy) -> Vec<T> {
+    let fetch = move |row| {
         let (values, index) = place(row);
         prefetch(values.as_ptr().wrapping_add(index));
     };
-    let read = |row| {
+    let read = move |row| {
         let (values, index) = place(row);
         values[index]
     };
     (0..LOOKAHEAD.min(rows)).for_each(fetch);
     let mut gathered = Vec::with_capacity(rows);
-    gathered.extend((LOOKAHEAD..rows).map(|ahead| {
+    gathered.extend((LOOKAHEAD..rows).map(move |ahead| {
         fetch(ahead);
         read(ahead - LOOKAHEAD)
     }));

@@ -149,7 +149,9 @@ impl Execution {
             Phase::Preparing { strategy, partials } => self.after_preparing(leaf, &strategy, partials)?,
             Phase::Merging { shards, partials, merged } => {
                 let merged = merged.into_iter().map(|shard| shard.into_inner().expect("every step has run"));
-                self.keep(leaf, Summary::new(shards, merged), partials.iter().any(Partial::has_spilled))
+                let spilled = partials.iter().any(Partial::has_spilled);
+                drop(partials);
+                self.keep(leaf, Summary::new(shards, merged).compacted(&self.context.budget)?, spilled)
             }
             finished => finished,
         };

@@ -6,12 +6,16 @@
 //! ```
 
 use super::Leaf;
+use super::budget::Budget;
 use crate::cache::gather_ahead;
 use crate::column::{Words, gather};
 use crate::error::Result;
 use crate::keys::{Bounds, KeyTable, Keys, Shards};
 use crate::memory::Buffer;
 use crate::text::Arena;
+
+/// One thread copies this much in about three milliseconds, and each look-up then saves two nanoseconds.
+const MOST_COMPACTED_BYTES: usize = 32 << 20;
 
 /// The words of a list index's rows.
 pub const LIST_LENGTH: usize = 0;
@@ -125,6 +129,13 @@ impl Summary {
         Self { shards, indexes, lists: lists.into_iter().flatten().collect() }
     }
 
+    /// Joins the shards into one, if that is possible and cheap.
+    pub fn compacted(self, budget: &Budget) -> Result<Self> {
+        let cheap = self.bytes() <= MOST_COMPACTED_BYTES && budget.can_keep(2 * self.bytes());
+        let whole = if cheap { self.shards.concatenate(&self.indexes)? } else { None };
+        Ok(whole.map_or(self, |index| Self::new(Shards::ONE, [Shard { index, entries: None }])))
+    }
+
     pub fn key_count(&self) -> usize {
         self.indexes.iter().map(KeyTable::key_count).sum()
     }
@@ -152,7 +163,8 @@ impl Summary {
         let Some(shards) = &hits.shards else { return self.indexes[0].words_at(&hits.slots, word) };
         let stride = self.indexes[0].stride();
         let rows: Vec<&[u64]> = self.indexes.iter().map(|index| &index.rows()[word..]).collect();
-        gather_ahead(shards.len(), |row| (rows[shards[row] as usize], hits.slots[row] as usize * stride))
+        let (rows, shards, slots) = (&rows[..], &shards[..], &hits.slots[..shards.len()]);
+        gather_ahead(shards.len(), move |row| (rows[shards[row] as usize], slots[row] as usize * stride))
     }
 }
 

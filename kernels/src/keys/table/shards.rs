@@ -51,6 +51,26 @@ impl Shards {
         }
     }
 
+    /// One table with the rows of all, which is quicker to look up. `None` unless they are ranges that keep no text.
+    pub fn concatenate(&self, tables: &[KeyTable]) -> Result<Option<KeyTable>> {
+        let Self::Ranges { bounds, .. } = self else { return Ok(None) };
+        if tables.iter().any(|table| table.text_bytes() > 0) {
+            return Ok(None);
+        }
+        let KeyTable { pool, format, state_words, .. } = &tables[0];
+        let mut whole = KeyTable::direct(pool, format, *state_words, bounds.clone())?;
+        let mut start = 0;
+        for table in tables {
+            let rows = &table.rows[..table.slots() * state_words];
+            whole.rows[start..][..rows.len()].copy_from_slice(rows);
+            start += rows.len();
+            whole.keys += table.keys;
+            whole.seen.iter_mut().zip(&table.seen).for_each(|(seen, more)| seen.unite(more));
+        }
+        assert_eq!(start, whole.slots() * state_words);
+        Ok(Some(whole))
+    }
+
     /// For each key, which of the `tables` and which slot in it: as with [`KeyTable::find`], a row of zeros if absent.
     pub fn find(&self, tables: &[KeyTable], keys: &Keys) -> (Vec<u32>, Vec<u32>) {
         match self {
