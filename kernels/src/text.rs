@@ -9,6 +9,7 @@
 //! crate is that words in a batch point into whatever the batch was made from, and that whoever keeps a text beyond
 //! its batch first copies it into an [`Arena`] of its own.
 
+use crate::cache::prefetch;
 use crate::error::Result;
 use crate::memory::{Buffer, SharedPool};
 
@@ -41,6 +42,14 @@ impl Text {
     #[inline]
     pub fn is_inline(self) -> bool {
         self.length() <= INLINE_BYTES
+    }
+
+    /// Asks for the first and the last byte of a long text. It does no harm to a short one.
+    #[inline(always)]
+    pub fn prefetch(self) {
+        let bytes = std::ptr::without_provenance::<u8>(self.0[1] as usize);
+        prefetch(bytes);
+        prefetch(bytes.wrapping_add(self.length().wrapping_sub(1)));
     }
 
     /// # Safety

@@ -1,11 +1,12 @@
-//! The key table against a map, as it grows and changes form.
+//! The key table against a map, as it grows, changes form and is cut into shards.
 
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use merganser_kernels::column::Kind;
-use merganser_kernels::keys::{KeyColumn, KeyFormat, KeyTable, Keys};
+use merganser_kernels::keys::{KeyColumn, KeyFormat, KeyTable, Keys, Shards};
 use merganser_kernels::memory::PlainPool;
+use merganser_kernels::text::Text;
 
 /// Keys around a base that may drift or jump, and that may lie at either end of the words.
 fn batch(rng: &mut Rng, words: usize, base: &mut i64) -> Keys<'static> {
@@ -54,4 +55,87 @@ fn a_table_holds_what_a_map_holds() {
         assert!((0..keys.rows).all(|row| model[&key(&keys, row)] == weights[row]), "seed {seed}");
     }
     assert!(changes_of_form.iter().all(|&changes| changes > 10), "{changes_of_form:?}");
+}
+
+/// Each key's words, and then its weight.
+fn contents(table: &KeyTable, slots: impl Iterator<Item = Vec<u32>>) -> Vec<(Vec<u64>, u64)> {
+    let slots: Vec<u32> = slots.flatten().collect();
+    let (keys, weights) = (table.keys_at(&slots), table.words_at(&slots, 0));
+    let mut contents: Vec<_> = (0..keys.rows).map(|row| (key(&keys, row), weights[row])).collect();
+    contents.sort();
+    contents
+}
+
+fn all_of(table: &KeyTable) -> Vec<(Vec<u64>, u64)> {
+    contents(table, table.scan(0..table.slots()))
+}
+
+#[test]
+fn shards_together_hold_what_their_table_holds() {
+    let mut concatenated = 0;
+    for seed in 0..400 {
+        let mut rng = Rng::with_seed(seed);
+        let (words, rows) = (rng.usize(1..=2), 1 << rng.u32(..12));
+        let format = KeyFormat::new(vec![KeyColumn { kind: Kind::I64, nullable: false }; words]);
+        let mut table = KeyTable::new(&PlainPool::unlimited(), &format, rng.usize(1..4), 0).unwrap();
+        let column = |word| (0..rows).map(|_| rng.i64(-20..[900, -10][word]) as u64).collect();
+        let keys = Keys { rows, words: (0..words).map(column).collect() };
+        table.upsert(&keys, None).unwrap();
+        let shards = if rng.bool() {
+            table.make_direct().unwrap();
+            let mut bounds = if rng.bool() { table.grid().unwrap().bounds() } else { table.bounds().unwrap() }.clone();
+            bounds.0[0].0 -= rng.i64(0..100);
+            Shards::Ranges { bounds, bits: rng.u32(3..10) }
+        } else {
+            table.make_hashed().unwrap();
+            Shards::Hashed { bits: rng.u32(..7) }
+        };
+
+        let copies: Vec<_> = (0..shards.count()).map(|index| table.copy_shard(&shards, index, &[]).unwrap()).collect();
+        for (index, copy) in copies.iter().enumerate() {
+            assert_eq!(all_of(copy), contents(&table, table.slots_of(&shards, index)), "seed {seed}");
+            assert_eq!(all_of(copy).len(), copy.key_count(), "seed {seed}");
+        }
+        assert_eq!(copies.iter().map(KeyTable::key_count).sum::<usize>(), table.key_count(), "seed {seed}");
+        let weights = table.words_at(&table.find(&keys), 0);
+        if copies.len() > 1 {
+            let (indexes, slots) = shards.find(&copies, &keys);
+            let found = indexes.iter().zip(slots).map(|(&index, slot)| copies[index as usize].words_at(&[slot], 0)[0]);
+            assert!(found.eq(weights), "seed {seed}");
+        }
+        if let Some(whole) = shards.concatenate(&copies).unwrap() {
+            assert_eq!((all_of(&whole), whole.bounds()), (all_of(&table), table.bounds()), "seed {seed}");
+            concatenated += 1;
+        }
+    }
+    assert!(concatenated > 100);
+}
+
+#[test]
+fn a_shard_owns_its_texts() {
+    let format = KeyFormat::new(vec![KeyColumn { kind: Kind::Text, nullable: false }]);
+    let strings: Vec<String> = (0..3000).map(|number| format!("{number:width$}", width = number % 30)).collect();
+    let texts: Vec<Text> = strings.iter().map(|string| Text::new(string.as_bytes())).collect();
+    let keys =
+        format.complete(texts.len(), (0..2).map(|word| texts.iter().map(|text| text.0[word]).collect()).collect());
+    let mut table = KeyTable::new(&PlainPool::unlimited(), &format, 3, 0).unwrap();
+    let (slots, stride) = (table.upsert(&keys, None).unwrap(), table.stride());
+    // Each row's state is a text too, of bytes that are overwritten below.
+    let mut states = strings.clone();
+    for (&slot, state) in slots.iter().zip(&states) {
+        table.rows_mut().0[slot as usize * stride + 1..][..2].copy_from_slice(&Text::new(state.as_bytes()).0);
+    }
+
+    let shards = Shards::Hashed { bits: 2 };
+    let copies: Vec<_> = (0..4).map(|index| table.copy_shard(&shards, index, &[1]).unwrap()).collect();
+    let originals = table.words_at(&slots, 4);
+    states.iter_mut().for_each(|state| state.replace_range(.., &"x".repeat(state.len())));
+    let (indexes, slots) = shards.find(&copies, &keys);
+    for (row, string) in strings.iter().enumerate() {
+        let words = &copies[indexes[row] as usize].rows()[slots[row] as usize * stride..];
+        let state = Text([words[1], words[2]]);
+        // SAFETY: the shard is alive, and so is everything else that the text might point into.
+        assert_eq!(unsafe { state.bytes() }, string.as_bytes());
+        assert!(texts[row].is_inline() || words[4] != originals[row], "the key is still in the table's arena");
+    }
 }

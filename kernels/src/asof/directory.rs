@@ -5,7 +5,6 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use super::disjoint::Disjoint;
 use super::workers::{Workers, map};
 use super::{Batch, Rule, Time};
-use crate::column::{gather, select};
 use crate::error::Result;
 use crate::keys::{KeyTable, Keys, Shards};
 use crate::memory::{Buffer, SharedPool};
@@ -50,26 +49,27 @@ impl Directory {
         let shards = Shards::Hashed { bits };
         let tables =
             map(workers, tables, |mut table| (if bits > 0 { table.make_hashed() } else { Ok(()) }).map(|()| table))?;
-        let mut renumberings: Vec<_> =
-            tables.iter().map(|table| Buffer::zeroed(pool, table.key_count() + 1)).collect::<Result<_>>()?;
-        let targets: Vec<_> = renumberings.iter_mut().map(|slots| Disjoint::new(slots)).collect();
-        let next_slot = AtomicU32::new(NO_SLOT + 1);
+        // The log with the most keys keeps its slots.
+        let base = (0..tables.len()).max_by_key(|&log| tables[log].key_count()).expect("there are several");
+        let renumbering = |log: usize| (log != base).then(|| Buffer::zeroed(pool, tables[log].key_count() + 1));
+        let mut renumberings: Vec<Renumbering> =
+            (0..tables.len()).map(|log| renumbering(log).transpose()).collect::<Result<_>>()?;
+        let others = tables.iter().zip(&mut renumberings);
+        let others: Vec<_> =
+            others.filter_map(|(table, slots)| Some((table, Disjoint::new(slots.as_mut()?)))).collect();
+        let next_slot = AtomicU32::new(NO_SLOT + 1 + tables[base].key_count() as u32);
 
         let merged = map(workers, 0..shards.count(), |index| {
-            // One table may be direct, but shards are found by hash.
-            let mut shard = match bits {
-                0 => KeyTable::new(pool, &rule.format, STATE_WORDS, 0)?,
-                _ => shards.table(index, pool, &rule.format, STATE_WORDS)?,
-            };
-            for (table, &target) in tables.iter().zip(&targets) {
-                shard.reserve(table.key_count() >> bits)?;
-                for places in table.slots_of(&shards, index).into_iter().flat_map(|range| table.scan(range)) {
+            let mut shard = tables[base].copy_shard(&shards, index, &[])?;
+            for &(table, target) in &others {
+                for (number, places) in table.slots_of(&shards, index).enumerate() {
                     workers.check()?;
                     let keys = table.keys_at(&places);
-                    let hashes = rule.format.hashes(&keys);
-                    let ours = select(0..keys.rows, |key| Shards::of_hash(hashes[key], bits) == index);
-                    let new_slots = assign_slots(&mut shard, &keys.select(&ours), &next_slot)?;
-                    for (old, new) in gather(&table.words_at(&places, SLOT_WORD), &ours).into_iter().zip(new_slots) {
+                    if number == 0 {
+                        shard.reserve_for(table.key_count() >> bits, &keys)?;
+                    }
+                    let new_slots = assign_slots(&mut shard, &keys, &next_slot)?;
+                    for (old, new) in table.words_at(&places, SLOT_WORD).into_iter().zip(new_slots) {
                         // SAFETY: each key of a log has its own old slot, and belongs to one shard.
                         unsafe { target.set(old as usize, new) };
                     }
@@ -78,7 +78,7 @@ impl Directory {
             Ok(shard)
         })?;
         let directory = Self { shards, tables: merged, slots: next_slot.into_inner() as usize };
-        Ok((directory, renumberings.into_iter().map(Some).collect()))
+        Ok((directory, renumberings))
     }
 
     pub fn slots(&self) -> usize {

@@ -3,7 +3,6 @@
 use std::hint::select_unpredictable;
 
 use super::{KeyFormat, Keys};
-use crate::cache::prefetch;
 use crate::error::Result;
 use crate::text::{Arena, Text};
 
@@ -30,13 +29,6 @@ fn is_long(head: u64) -> bool {
 
 fn any_long(heads: &[u64]) -> bool {
     is_long(heads.iter().map(|&head| head as u32).fold(0, u32::max).into())
-}
-
-#[inline(always)]
-fn prefetch_text(stored: &[u64]) {
-    let bytes = std::ptr::without_provenance::<u8>(stored[1] as usize);
-    prefetch(bytes);
-    prefetch(bytes.wrapping_add(Text([stored[0], stored[1]]).length().wrapping_sub(1)));
 }
 
 /// Work that is compiled once for each kind of [`Batch`].
@@ -114,7 +106,7 @@ impl Batch for OneText<'_> {
 
     #[inline(always)]
     fn prefetch_texts(self, stored: &[u64]) {
-        prefetch_text(stored);
+        Text([stored[0], stored[1]]).prefetch();
     }
 
     #[inline(always)]
@@ -158,7 +150,7 @@ impl Batch for General<'_> {
 
     #[inline]
     fn prefetch_texts(self, stored: &[u64]) {
-        self.texts.iter().for_each(|&word| prefetch_text(&stored[word..]));
+        self.texts.iter().for_each(|&word| Text([stored[word], stored[word + 1]]).prefetch());
     }
 
     #[inline]

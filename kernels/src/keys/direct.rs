@@ -26,6 +26,14 @@ impl Bounds {
         }
     }
 
+    /// What these bounds and `other` have in common.
+    pub(super) fn within(mut self, other: &Self) -> Self {
+        for (ours, theirs) in self.0.iter_mut().zip(&other.0) {
+            *ours = (ours.0.max(theirs.0), ours.1.min(theirs.1));
+        }
+        self
+    }
+
     /// The number of keys within the bounds, saturating.
     pub fn volume(&self) -> usize {
         let extent = |&(low, high): &(i64, i64)| if low > high { 0 } else { high.abs_diff(low).saturating_add(1) };

@@ -151,7 +151,7 @@ impl Execution {
                 let merged = merged.into_iter().map(|shard| shard.into_inner().expect("every step has run"));
                 let spilled = partials.iter().any(Partial::has_spilled);
                 drop(partials);
-                self.keep(leaf, Summary::new(shards, merged).compacted(&self.context.budget)?, spilled)
+                self.keep(leaf, Summary::new(shards, merged), spilled)?
             }
             finished => finished,
         };
@@ -251,7 +251,7 @@ impl Execution {
         let (leaf, shards) = (self.context.leaf(index), strategy.shards.clone());
         if let Shards::Hashed { bits: 0 } = shards {
             let shard = Shard::new(leaf, merge_whole(leaf, partials)?, &shards)?;
-            return Ok(self.keep(index, Summary::new(shards, [shard]), false));
+            return self.keep(index, Summary::new(shards, [shard]), false);
         }
         if strategy.resident && !self.is_transient(index) {
             return Ok(Phase::Merging {
@@ -272,8 +272,7 @@ impl Execution {
         Ok(Phase::Unmerged { shards, partials })
     }
 
-    fn keep(&self, leaf: usize, summary: Summary, spilled: bool) -> Phase {
-        self.context.budget.hold(summary.bytes());
+    fn keep(&self, leaf: usize, summary: Summary, spilled: bool) -> Result<Phase> {
         self.leaves[leaf].report.get_or_init(|| LeafReport {
             rows: self.leaves[leaf].rows.load(Relaxed),
             keys: summary.key_count(),
@@ -283,7 +282,9 @@ impl Execution {
             lists: !summary.lists.is_empty(),
             spilled,
         });
-        Phase::Resident(Arc::new(summary))
+        let summary = summary.compacted(&self.context.budget)?;
+        self.context.budget.hold(summary.bytes());
+        Ok(Phase::Resident(Arc::new(summary)))
     }
 
     fn unmerged_shards(&self, leaf: usize) -> usize {

@@ -1,11 +1,12 @@
 //! From the tables that the threads filled, and what they spilled, to shards that hold each key once.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::Leaf;
 use super::accumulate::add_rows;
 use super::spill::{PARTITION_BITS, Spill, partition_of, partitions_of};
-use crate::column::{Words, gather, select};
+use crate::column::Words;
 use crate::error::Result;
 use crate::keys::{Bounds, Grid, KeyTable, Keys, Shards};
 use crate::memory::Buffer;
@@ -202,63 +203,50 @@ impl Strategy {
 pub fn merge_whole(leaf: Leaf, mut partials: Vec<Partial>) -> Result<KeyTable> {
     partials.sort_by_key(|partial| partial.table.key_count());
     let mut merged = partials.pop().map_or_else(|| leaf.new_table(), |partial| Ok(partial.table))?;
-    for Partial { table, .. } in partials {
-        let mut remaining = table.key_count();
-        for slots in table.scan(0..table.slots()) {
-            merged.reserve(remaining)?;
-            leaf.add_entries(&mut merged, &leaf.states_at(&table, &slots), &table.keys_at(&slots))?;
-            remaining -= slots.len();
-        }
-    }
+    partials.iter().try_for_each(|partial| add_shard(leaf, &mut merged, &partial.table, &Shards::ONE, 0))?;
     Ok(merged)
 }
 
 pub fn merge_shard(leaf: Leaf, partials: &[Partial], shards: &Shards, index: usize) -> Result<KeyTable> {
-    let (pool, state_words) = (&leaf.context.pool, leaf.node.state_words);
-    let mut merged = if leaf.has_lists {
-        KeyTable::hashed_shard(pool, leaf.table_format, state_words, 0)?
-    } else if partials.iter().any(Partial::has_spilled) {
-        // Partitions come one after the other, so each must spread over the whole table.
-        KeyTable::hashed_shard(pool, leaf.table_format, state_words, PARTITION_BITS)?
-    } else {
-        shards.table(index, pool, leaf.table_format, state_words)?
-    };
-    for Partial { table, spill } in partials {
-        if table.key_count() > 0 {
-            merged.reserve(table.key_count() / shards.count())?;
-            for slots in table.slots_of(shards, index).into_iter().flat_map(|range| table.scan(range)) {
-                let (slots, keys) = within_shard(leaf, table, slots, shards, index);
-                leaf.add_entries(&mut merged, &leaf.states_at(table, &slots), &keys)?;
-            }
-        }
-        if let (Some(spill), &Shards::Hashed { bits }) = (spill, shards) {
-            let partitions = partitions_of(index, bits);
-            let rows = spill.rows(partitions.clone());
-            merged.reserve(if leaf.has_lists { rows } else { rows.min(LONGEST_RUN) })?;
-            spill.read(partitions, |rows, mut states| {
-                let keys = Keys { rows, words: states.split_off(state_words) };
-                leaf.add_entries(&mut merged, &states, &keys)
-            })?;
-        }
+    if let &Shards::Hashed { bits } = shards
+        && partials.iter().any(Partial::has_spilled)
+    {
+        return merge_spills(leaf, partials, partitions_of(index, bits));
     }
+    let mut tables: Vec<&KeyTable> = partials.iter().map(|partial| &partial.table).collect();
+    tables.sort_by_key(|table| table.key_count());
+    let Some(largest) = tables.pop() else { return leaf.new_table() };
+    let mut merged = largest.copy_shard(shards, index, &leaf.node.state_texts())?;
+    tables.into_iter().try_for_each(|table| add_shard(leaf, &mut merged, table, shards, index))?;
     Ok(merged)
 }
 
-/// Leaves out the keys of other shards that collisions have pushed among those at `slots`.
-fn within_shard<'a>(
-    leaf: Leaf,
-    table: &'a KeyTable,
-    slots: Vec<u32>,
-    shards: &Shards,
-    index: usize,
-) -> (Vec<u32>, Keys<'a>) {
-    let keys = table.keys_at(&slots);
-    if let &Shards::Hashed { bits } = shards {
-        let hashes = leaf.table_format.hashes(&keys);
-        let ours = select(0..keys.rows, |row| Shards::of_hash(hashes[row], bits) == index);
-        if ours.len() < keys.rows {
-            return (gather(&slots, &ours), keys.select(&ours));
+fn add_shard(leaf: Leaf, merged: &mut KeyTable, table: &KeyTable, shards: &Shards, index: usize) -> Result<()> {
+    for (number, slots) in table.slots_of(shards, index).enumerate() {
+        let keys = table.keys_at(&slots);
+        if number == 0 {
+            merged.reserve_for(table.key_count() / shards.count(), &keys)?;
         }
+        leaf.add_entries(merged, &leaf.states_at(table, &slots), &keys)?;
     }
-    (slots, keys)
+    Ok(())
+}
+
+/// The partials have been flushed.
+fn merge_spills(leaf: Leaf, partials: &[Partial], partitions: Range<usize>) -> Result<KeyTable> {
+    let state_words = leaf.node.state_words;
+    // Partitions come one after the other, so each must spread over the whole table. Those of lists do anyway.
+    let skip = if leaf.has_lists { 0 } else { PARTITION_BITS };
+    let mut merged = KeyTable::hashed_shard(&leaf.context.pool, leaf.table_format, state_words, skip)?;
+    for Partial { table, spill } in partials {
+        assert_eq!(table.key_count(), 0);
+        let Some(spill) = spill else { continue };
+        let rows = spill.rows(partitions.clone());
+        merged.reserve(if leaf.has_lists { rows } else { rows.min(LONGEST_RUN) })?;
+        spill.read(partitions.clone(), |rows, mut states| {
+            let keys = Keys { rows, words: states.split_off(state_words) };
+            leaf.add_entries(&mut merged, &states, &keys)
+        })?;
+    }
+    Ok(merged)
 }

@@ -3,7 +3,7 @@
 use super::{Form, KeyTable};
 use crate::error::{Error, Result};
 use crate::keys::hashed::Buckets;
-use crate::keys::{Bounds, Grid};
+use crate::keys::{Bounds, Grid, Keys};
 use crate::memory::Buffer;
 
 /// A grid this small costs less than hashing, however few of its slots are used.
@@ -17,16 +17,26 @@ const SLOTS_PER_KEY: usize = 8;
 const SLOTS_PER_EARLY_KEY: usize = 64;
 /// How many times its need a hashed table may grow at once, towards the keys that it expects.
 const LEAP: usize = 8;
+/// A shard may be this full. One that begins as a copy of a half full table then has room for a few more keys.
+const MERGED_EIGHTHS: usize = 5;
+/// So many keys tell what share of them is new, to within a tenth.
+const SAMPLED_KEYS: usize = 128;
 
 impl KeyTable {
     /// Makes room for `more` keys that will arrive in hash order, which would pile up in a table that grows later.
     pub fn reserve(&mut self, more: usize) -> Result<()> {
-        match self.form {
-            Form::Hashed(_) if (self.keys + more) * 5 > self.slots() * 4 => {
-                self.reform(self.buckets_for((self.keys + more) * 5 / 4 + 1))
-            }
-            _ => Ok(()),
+        let needed = (self.keys + more) * 8 / MERGED_EIGHTHS + 1;
+        if self.grid().is_none() && needed > self.slots() { self.reform(self.buckets_for(needed)) } else { Ok(()) }
+    }
+
+    /// As [`reserve`](Self::reserve), for `count` keys of which it may have some already. `first` are the first of them.
+    pub fn reserve_for(&mut self, count: usize, first: &Keys) -> Result<()> {
+        if self.grid().is_some() {
+            return Ok(());
         }
+        let sample = first.select(&Vec::from_iter(0..first.rows.min(SAMPLED_KEYS) as u32));
+        let absent = self.words_at(&self.find(&sample), 0).into_iter().filter(|&weight| weight == 0).count();
+        self.reserve(count * absent / sample.rows.max(1))
     }
 
     /// Puts the rows in hash order, if they are not.
@@ -61,7 +71,10 @@ impl KeyTable {
         let keys = self.keys + more;
         let fits = match &self.form {
             Form::Direct(grid) => seen.is_some_and(|seen| grid.bounds().contains(seen)),
-            Form::Hashed(_) => 2 * self.keys + more < self.slots() && (self.keys > 0 || self.skip.is_some()),
+            Form::Hashed(_) if self.skip.is_some() => {
+                8 * self.keys <= MERGED_EIGHTHS * self.slots() && 8 * keys < 7 * self.slots()
+            }
+            Form::Hashed(_) => self.keys > 0 && 2 * self.keys + more < self.slots(),
         };
         if fits {
             return None;

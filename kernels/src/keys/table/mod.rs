@@ -11,6 +11,7 @@
 
 mod growth;
 mod shards;
+mod stretch;
 
 use std::ops::Range;
 
@@ -235,8 +236,8 @@ impl KeyTable {
         };
         for &word in self.format.texts() {
             // They lie in the order in which they came, and whoever asks for keys reads them.
-            let long = words[word].iter().zip(&*words[word + 1]).filter(|(head, _)| !Text([**head, 0]).is_inline());
-            long.for_each(|(_, &address)| prefetch(std::ptr::without_provenance::<u8>(address as usize)));
+            let texts = words[word].iter().zip(&*words[word + 1]).map(|(&head, &tail)| Text([head, tail]));
+            texts.filter(|text| !text.is_inline()).for_each(Text::prefetch);
         }
         Keys { rows: slots.len(), words }
     }

@@ -1,7 +1,5 @@
 //! Keys divided among several tables.
 
-use std::ops::Range;
-
 use super::{Form, KeyTable};
 use crate::error::Result;
 use crate::keys::compare::dispatch;
@@ -34,7 +32,7 @@ impl Shards {
     }
 
     /// The bounds of one of [`Ranges`](Self::Ranges).
-    fn bounds(&self, index: usize) -> Bounds {
+    pub(super) fn bounds(&self, index: usize) -> Bounds {
         let Self::Ranges { bounds, bits } = self else { panic!("hashed shards have no bounds") };
         let mut bounds = bounds.clone();
         let (first, last) = bounds.0[0];
@@ -106,31 +104,6 @@ impl Shards {
                 slots.iter_mut().zip(&shards).for_each(|(slot, shard)| *slot -= (shard * inner) << bits);
                 (shards, slots)
             }
-        }
-    }
-}
-
-impl KeyTable {
-    /// The slots that hold the keys of shard `index`. In a hashed table some keys of other shards lie among them.
-    pub fn slots_of(&self, shards: &Shards, index: usize) -> [Range<usize>; 2] {
-        match (&self.form, shards) {
-            (_, Shards::Hashed { bits: 0 }) => [0..self.slots(), 0..0],
-            (Form::Direct(grid), Shards::Ranges { .. }) => {
-                let ((low, high), (first, last)) =
-                    (shards.bounds(index).0[0], self.seen.as_ref().expect("a grid has bounds").0[0]);
-                [grid.slice((low.max(first), high.min(last))), 0..0]
-            }
-            (Form::Hashed(buckets), &Shards::Hashed { bits }) if buckets.skip == 0 => {
-                let first = (index as u64) << (64 - bits);
-                let (start, mut end) = (buckets.home(first), buckets.home(first | u64::MAX >> bits) + 1);
-                // Collisions push keys on as far as the next empty row, which may be around the end.
-                let slots = self.slots();
-                while end < start + slots && self.rows[end % slots * buckets.stride] != 0 {
-                    end += 1;
-                }
-                [start..end.min(slots), 0..end.saturating_sub(slots)]
-            }
-            _ => panic!("the table's form does not suit these shards"),
         }
     }
 }
