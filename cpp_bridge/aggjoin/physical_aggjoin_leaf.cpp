@@ -77,7 +77,8 @@ SinkResultType PhysicalAggJoinLeaf::Sink(ExecutionContext &, DataChunk &chunk, O
 }
 
 SinkCombineResultType PhysicalAggJoinLeaf::Combine(ExecutionContext &, OperatorSinkCombineInput &input) const {
-	Execution().run->combine(std::move(input.local_state.Cast<AggJoinLeafLocalSinkState>().sink));
+	auto &state = input.local_state.Cast<AggJoinLeafLocalSinkState>();
+	CallKernel([&] { Execution().run->combine(std::move(state.sink)); });
 	return SinkCombineResultType::FINISHED;
 }
 

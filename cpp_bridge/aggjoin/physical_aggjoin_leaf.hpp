@@ -24,7 +24,7 @@ public:
 	                    PhysicalOperator &input, vector<LeafInput> inputs, vector<ScanRestriction> restrictions);
 
 	string GetName() const override {
-		return "AGGJOIN_LEAF";
+		return planned.is_hub ? "AGGJOIN_HUB" : "AGGJOIN_LEAF";
 	}
 	InsertionOrderPreservingMap<string> ParamsToString() const override;
 

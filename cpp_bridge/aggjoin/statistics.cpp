@@ -163,6 +163,10 @@ void LeafStatistics::AddOwners(LogicalOperator &op, bool null_extended, bool nul
 Facts LeafStatistics::Of(const Expression &expression) {
 	auto facts = Derive(expression);
 	facts.magnitude = std::min(facts.magnitude, MagnitudeLimit(expression.GetReturnType()));
+	if (expression.GetReturnType().id() == LogicalTypeId::BOOLEAN && facts.distinct != 1) {
+		facts.distinct = 2;
+		facts.dense = true;
+	}
 	return facts;
 }
 

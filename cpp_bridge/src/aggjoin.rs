@@ -146,6 +146,7 @@ mod ffi {
         join: String,
         edge_inputs: Vec<usize>,
         needs_null_row: bool,
+        is_hub: bool,
         restrictions: Vec<KeyRestriction>,
     }
 
@@ -206,7 +207,7 @@ mod ffi {
 
         fn sink(self: &AggJoinRun, leaf: usize) -> Result<Box<AggJoinSink>>;
         fn nothing_joins(self: &AggJoinRun, leaf: usize) -> bool;
-        fn combine(self: &AggJoinRun, sink: Box<AggJoinSink>);
+        fn combine(self: &AggJoinRun, sink: Box<AggJoinSink>) -> Result<()>;
         fn set_null_row(self: &AggJoinRun, leaf: usize, inputs: &[ColumnView]) -> Result<()>;
         fn advance(self: &AggJoinRun, leaf: usize) -> Result<usize>;
         fn step(self: &AggJoinRun, leaf: usize, step: usize) -> Result<()>;
@@ -280,7 +281,7 @@ impl AggJoinPlanner {
         let planned = |&leaf: &usize| {
             let plan = self.plan();
             let (parent, join) = match plan.parent(leaf) {
-                None => (leaf, if plan.is_hub(leaf) { "HUB" } else { "ROOT" }),
+                None => (leaf, "ROOT"),
                 Some((parent, JoinKind::Inner)) => (parent, "INNER"),
                 Some((parent, JoinKind::Left)) => (parent, "LEFT"),
                 Some((parent, JoinKind::Semi)) => (parent, "SEMI"),
@@ -293,6 +294,7 @@ impl AggJoinPlanner {
                 join: join.to_owned(),
                 edge_inputs: plan.edge_inputs(leaf).collect(),
                 needs_null_row: plan.needs_null_row(leaf),
+                is_hub: plan.is_hub(leaf),
                 restrictions: restrictions
                     .map(|r| ffi::KeyRestriction { child: r.child, column: r.column, input: r.input })
                     .collect(),
@@ -315,8 +317,8 @@ impl AggJoinRun {
         self.0.nothing_joins(leaf)
     }
 
-    fn combine(&self, sink: Box<AggJoinSink>) {
-        self.0.combine(sink.0);
+    fn combine(&self, sink: Box<AggJoinSink>) -> Guarded<()> {
+        guard(|| self.0.combine(sink.0))
     }
 
     fn set_null_row(&self, leaf: usize, inputs: &[ColumnView]) -> Guarded<()> {

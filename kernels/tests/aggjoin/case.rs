@@ -8,7 +8,7 @@ use merganser_kernels::aggjoin::query::{
 use merganser_kernels::column::Kind;
 
 /// A leaf's inputs: two keys, then these.
-const GROUP: usize = 2;
+pub const GROUP: usize = 2;
 const INTEGER: usize = 3;
 const FLOAT: usize = 4;
 const FLAG: usize = 5;
@@ -33,13 +33,12 @@ impl Case {
         let mut case = Self { query: Query::default(), rows: Vec::new(), joins: Vec::new() };
         let key_kind = pick(rng, &[Kind::I64, Kind::I64, Kind::I128, Kind::F64, Kind::Text]);
         let (keys, spacing) = (rng.i64(most_rows as i64 / 4..most_rows as i64), pick(rng, &[1, 1, 1_000_003]));
-        // Whether a leaf's columns reach the aggregate, and whether a LEFT join can make them NULL.
-        let (mut visible, mut extended) = (vec![true], vec![false]);
+        // Whether a LEFT join can make a leaf's columns NULL.
+        let mut extended = vec![false];
         for leaf in 0..rng.usize(2..=most_leaves) {
             let mut block = 0;
             if leaf > 0 {
                 let join = case.add_join(rng, leaf);
-                visible.push(visible[join.parent] && matches!(join.kind, JoinKind::Inner | JoinKind::Left));
                 extended.push(extended[join.parent] || join.kind == JoinKind::Left);
                 block = if join.kind == JoinKind::Inner { case.query.leaves[join.parent].block } else { leaf };
             }
@@ -71,14 +70,23 @@ impl Case {
             };
             let inputs = (0..kinds.len()).map(input).collect();
             let filter = (rng.u8(..5) == 0).then_some(FLAG);
-            let rows = rng.f64() * 2.0 * most_rows as f64;
+            let rows = rng.f64() * pick(rng, &[2.0, 2.0, 200.0]) * most_rows as f64;
             case.query.leaves.push(Leaf { inputs, filter, block, rows, unfiltered_rows: rows });
         }
-        let visible: Vec<usize> = (0..visible.len()).filter(|&leaf| visible[leaf]).collect();
+        let visible = case.visible_leaves();
         let group = |rng: &mut Rng| InputRef { leaf: pick(rng, &visible), input: pick(rng, &[0, 0, 1, GROUP]) };
         case.query.groups = (0..pick(rng, &[0, 1, 1, 2, 3])).map(|_| group(rng)).collect();
         case.query.aggregates = (0..rng.usize(1..5)).map(|_| aggregate(rng, &visible)).collect();
         case
+    }
+
+    /// Those whose columns reach the aggregate.
+    pub fn visible_leaves(&self) -> Vec<usize> {
+        let mut visible = vec![0];
+        for join in self.joins.iter().filter(|join| matches!(join.kind, JoinKind::Inner | JoinKind::Left)) {
+            visible.extend(visible.contains(&join.parent).then_some(join.child));
+        }
+        visible
     }
 
     fn add_join(&mut self, rng: &mut Rng, child: usize) -> OuterJoin {

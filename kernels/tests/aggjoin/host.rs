@@ -92,7 +92,7 @@ pub fn run(case: &Case, pool: SharedPool, machine: Machine) -> Result<(Answer, V
             for (index, batch) in rows.chunks((rows.len() / 5).clamp(1, BATCH_ROWS)).enumerate() {
                 with_columns(inputs, batch, |columns| sinks[index % machine.threads].push(batch.len(), columns))?;
             }
-            sinks.into_iter().for_each(|sink| execution.combine(sink));
+            sinks.into_iter().try_for_each(|sink| execution.combine(sink))?;
             if plan.needs_null_row(leaf) {
                 with_columns(inputs, &[Row::default()], |columns| execution.set_null_row(leaf, columns))?;
             }

@@ -6,11 +6,11 @@ mod model;
 
 use fastrand::Rng;
 use merganser_kernels::aggjoin::plan::{Plan, Refusal};
-use merganser_kernels::aggjoin::query::{Equality, InputRef};
+use merganser_kernels::aggjoin::query::{Equality, InputRef, JoinKind};
 use merganser_kernels::aggjoin::run::LeafReport;
 use merganser_kernels::memory::PlainPool;
 
-use case::Case;
+use case::{Case, GROUP};
 use host::Machine;
 
 /// `None` if the memory ran out.
@@ -37,6 +37,45 @@ fn small_trees_agree_with_the_model() {
     }
     assert!(reports.iter().any(|leaf| leaf.lists && leaf.spilled));
     assert!(reports.iter().any(|leaf| leaf.lists && !leaf.spilled));
+    assert!(reports.iter().any(|leaf| leaf.coded));
+}
+
+#[test]
+fn hubs_that_pair_lists_agree_with_the_model() {
+    let (mut with_table, mut without) = (0, 0);
+    for seed in 0..600 {
+        let mut rng = Rng::with_seed(seed);
+        let mut case = Case::random(&mut rng, 3, 60);
+        let visible = case.visible_leaves();
+        let keys = (0..rng.usize(..3)).map(|input| InputRef { leaf: 0, input });
+        case.query.groups = keys.chain(visible.iter().map(|&leaf| InputRef { leaf, input: GROUP })).collect();
+        let machine = Machine { threads: 2, forces_spilling: seed % 4 == 0 };
+        let reports = check(seed, &case, machine, usize::MAX).unwrap();
+        if visible.len() > 1 && Plan::new(&case.query).unwrap().order().len() > case.rows.len() {
+            *(if reports.len() > case.rows.len() { &mut with_table } else { &mut without }) += 1;
+        }
+    }
+    assert!(with_table > 20 && without > 20, "{with_table} hubs with a table, {without} without");
+}
+
+#[test]
+fn codes_agree_with_the_model_when_their_table_overflows() {
+    for seed in 0..3 {
+        let mut rng = Rng::with_seed(seed);
+        let mut case = std::iter::repeat_with(|| Case::random(&mut rng, 2, 16))
+            .find(|case| case.joins[0].kind == JoinKind::Left && case.joins[0].keys[0].left.input == 1)
+            .unwrap();
+        // The estimates promise a handful of groups, and every row has one of its own.
+        case.rows[0] = (0..60_000).map(|row| [row * 1_000_003, row % 4, 0, row % 7, 1, 1].map(Some)).collect();
+        case.query.groups = vec![InputRef { leaf: 0, input: 0 }, InputRef { leaf: 1, input: GROUP }];
+        (case.query.leaves[0].rows, case.query.leaves[1].rows) = (1e6, 1e6);
+        for input in case.query.leaves.iter_mut().flat_map(|leaf| &mut leaf.inputs) {
+            (input.distinct, input.dense) = (Some(4.0), false);
+        }
+        case.query.leaves[0].inputs[1].distinct = Some(1e6);
+        let reports = check(seed, &case, Machine { threads: 1, forces_spilling: false }, usize::MAX).unwrap();
+        assert!(reports[0].coded, "seed {seed}");
+    }
 }
 
 #[test]

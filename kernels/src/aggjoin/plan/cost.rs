@@ -6,6 +6,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
+use super::hub::Hub;
 use super::tree::{Edge, Graph, Tree};
 use crate::aggjoin::query::{Equality, Input, InputRef, JoinKind, Leaf, Query};
 use crate::column::Kind;
@@ -25,6 +26,10 @@ const PER_HASHED_KEY: f64 = 40.0;
 /// A wider key costs in proportion, since the empty rows of its table are as wide.
 const NARROW_KEY_WORDS: f64 = 3.0;
 const PER_LIST_ENTRY: f64 = 50.0;
+/// Codes cost one more look-up for each entry of the list and of the parent, and so need many rows for each.
+const ROWS_PER_CODED_ENTRY: f64 = 8.0;
+/// The host reads a leaf of fewer rows mostly on one thread.
+const PARALLEL_ROWS: f64 = 200_000.0;
 
 const NATIVE_BUILD: f64 = 25.0;
 const NATIVE_PROBE: f64 = 3.0;
@@ -52,10 +57,28 @@ const SKETCH_ERROR: f64 = 2.5;
 const REPEATS: f64 = 1.5;
 
 pub struct Estimate {
-    pub fused: f64,
-    /// By leaf, the rows that reach its table, and the entries that they make.
-    pub tables: Vec<(f64, f64)>,
+    fused: f64,
+    /// The part of that which goes into pairing lists with a leaf that only one thread reads.
+    serial: f64,
+    /// By leaf.
+    pub tables: Vec<Table>,
     groups: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Table {
+    /// That reach it.
+    pub rows: f64,
+    pub entries: f64,
+    /// See [`Node::most_coded`](super::Node::most_coded).
+    pub most_coded: f64,
+}
+
+impl Estimate {
+    /// What tells the trees of one query apart. The native plan is no more parallel, so the gate does without it.
+    pub fn elapsed(&self) -> f64 {
+        self.fused + self.serial
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -91,6 +114,8 @@ struct Shape {
     keys: f64,
     entries: f64,
     carried: Vec<InputRef>,
+    /// What it costs to add one row to its states.
+    aggregates: f64,
 }
 
 /// Distinct combinations of these inputs before any filter, for as many rows.
@@ -103,10 +128,13 @@ pub fn distinct_keys(query: &Query, inputs: &[InputRef]) -> f64 {
     inputs.chunk_by(|a, b| a.leaf == b.leaf).map(of_leaf).product()
 }
 
-fn is_direct(query: &Query, inputs: &[InputRef], keys: f64) -> bool {
-    let inputs = || inputs.iter().map(|&at| query.input(at));
-    inputs().all(|input| input.dense)
-        && inputs().filter_map(|input| input.distinct).product::<f64>() <= (8.0 * keys).max(16384.0)
+fn inputs_at(query: &Query, inputs: &[InputRef]) -> Vec<Input> {
+    inputs.iter().map(|&at| query.input(at)).collect()
+}
+
+fn is_direct(inputs: &[Input], keys: f64) -> bool {
+    inputs.iter().all(|input| input.dense)
+        && inputs.iter().filter_map(|input| input.distinct).product::<f64>() <= (8.0 * keys).max(16384.0)
 }
 
 /// How many times slower a table of so many keys is than one in cache.
@@ -123,10 +151,16 @@ fn factors(query: &Query) -> impl Iterator<Item = (InputRef, f64)> {
 }
 
 /// Finding one row of a table with so many keys.
-fn access(query: &Query, inputs: &[InputRef], keys: f64) -> f64 {
-    let column = |input: Input| if input.kind == Kind::Text { PER_TEXT_COLUMN } else { PER_KEY_COLUMN };
-    let table = if is_direct(query, inputs, keys) { DIRECT_ACCESS } else { HASHED_ACCESS };
-    table * misses(keys) + inputs.iter().map(|&at| column(query.input(at))).sum::<f64>()
+fn access(inputs: &[Input], keys: f64) -> f64 {
+    let column = |input: &Input| if input.kind == Kind::Text { PER_TEXT_COLUMN } else { PER_KEY_COLUMN };
+    let table = if is_direct(inputs, keys) { DIRECT_ACCESS } else { HASHED_ACCESS };
+    table * misses(keys) + inputs.iter().map(column).sum::<f64>()
+}
+
+/// What one key costs a table, beside finding it.
+fn upkeep(inputs: &[Input], keys: f64) -> f64 {
+    let words: usize = inputs.iter().map(|input| input.kind.words()).sum();
+    if is_direct(inputs, keys) { PER_DIRECT_KEY } else { PER_HASHED_KEY * (words as f64 / NARROW_KEY_WORDS).max(1.0) }
 }
 
 /// Up to how many keys a Bloom filter on this input of a leaf drops enough rows to pay for itself.
@@ -158,73 +192,92 @@ fn survival(query: &Query, edge: &Edge, child: &Shape) -> f64 {
     }
 }
 
+/// How many rows the leaf's scan gives, after the filters that its children push into it.
+fn delivered(query: &Query, leaf: usize, edges: &[Edge], shapes: &[Shape]) -> f64 {
+    let rows = query.leaves[leaf].rows.max(1.0);
+    let pushes = |edge: &&Edge| {
+        matches!(edge.kind, JoinKind::Inner | JoinKind::Semi)
+            && edge.keys.iter().any(|key| shapes[edge.child].keys <= few_keys(rows, query.input(key.left)))
+    };
+    let filtered = |edge: &Edge| after_pushdown(rows, rows * survival(query, edge, &shapes[edge.child]) / SKETCH_ERROR);
+    edges.iter().filter(pushes).map(filtered).fold(rows, f64::min)
+}
+
 /// Costs the tree, and puts each leaf's edges in the order to probe them: those that drop the most rows first, and
 /// those that multiply rows last.
 pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
     let keys_up: Vec<Vec<InputRef>> =
         tree.edges_up().iter().map(|edge| edge.map_or_else(Vec::new, |e| sides(&e.keys).1)).collect();
     let mut shapes = vec![Shape::default(); query.leaves.len()];
-    let mut estimate = Estimate { fused: 0.0, tables: vec![(0.0, 0.0); query.leaves.len()], groups: 1.0 };
-    let mut aggregates = vec![0.0; query.leaves.len()];
-    factors(query).for_each(|(factor, cost)| aggregates[factor.leaf] += cost);
+    factors(query).for_each(|(factor, cost)| shapes[factor.leaf].aggregates += cost);
+    let mut estimate = Estimate { fused: 0.0, serial: 0.0, tables: vec![Table::default(); shapes.len()], groups: 1.0 };
     for &leaf in &tree.order {
         let rank = |edge: &Edge| {
             let child = &shapes[edge.child];
             survival(query, edge, child) * if child.carried.is_empty() { 1.0 } else { 2.0 * child.entries / child.keys }
         };
-        let is_hub = tree.has_hub && leaf == tree.root();
-        tree.edges[leaf][usize::from(is_hub)..].sort_by(|a, b| rank(a).total_cmp(&rank(b)));
+        let hub = tree.hub.filter(|_| leaf == tree.root());
+        let first_probe = usize::from(hub.is_some());
+        tree.edges[leaf][first_probe..].sort_by(|a, b| rank(a).total_cmp(&rank(b)));
+        let (edges, inputs) = (&tree.edges[leaf], &query.leaves[leaf].inputs);
 
         let mut rows = query.leaves[leaf].rows.max(1.0);
-        let mut carried: Vec<InputRef> = tree.own_groups(leaf).iter().map(|group| group.input).collect();
-        let mut fan_out = 1.0;
-        if is_hub {
+        if hub == Some(Hub::Keyed) {
             // It probes shards that are in cache, and has no table.
-            let probes = tree.edges[leaf].len() - 1;
-            estimate.fused += rows * (probes as f64 * access(query, &carried, rows.min(KEYS_IN_CACHE / 8.0)));
+            estimate.fused += rows * (edges.len() - 1) as f64 * access(inputs, rows.min(KEYS_IN_CACHE / 8.0));
             estimate.groups = rows;
             break;
         }
-        let inputs = &query.leaves[leaf].inputs;
-        let filtered = |edge: &Edge| {
+        let read = if hub.is_some() { shapes[edges[0].child].entries } else { delivered(query, leaf, edges, &shapes) };
+        rows = if hub.is_some() { read } else { rows };
+        estimate.fused += read * inputs.iter().map(|input| SCAN_PER_COLUMN + input.cost).sum::<f64>();
+
+        let mut carried: Vec<InputRef> = tree.own_groups(leaf).iter().map(|group| group.input).collect();
+        let mut filled_key = inputs_at(query, &[&keys_up[leaf][..], &carried].concat());
+        let (mut fan_out, mut lists) = (1.0, Vec::new());
+        for edge in &edges[first_probe..] {
             let child = &shapes[edge.child];
-            let pushes = edge.keys.iter().any(|key| child.keys <= few_keys(rows, query.input(key.left)));
-            if pushes && matches!(edge.kind, JoinKind::Inner | JoinKind::Semi) {
-                after_pushdown(rows, rows * survival(query, edge, child) / SKETCH_ERROR)
-            } else {
-                rows
-            }
-        };
-        let delivered = tree.edges[leaf].iter().map(filtered).fold(rows, f64::min);
-        estimate.fused += delivered * inputs.iter().map(|input| SCAN_PER_COLUMN + input.cost).sum::<f64>();
-        for edge in &tree.edges[leaf] {
-            let child = &shapes[edge.child];
-            estimate.fused += rows.min(delivered) * fan_out * access(query, &keys_up[edge.child], child.keys);
+            estimate.fused += rows.min(read) * fan_out * access(&inputs_at(query, &keys_up[edge.child]), child.keys);
             rows = (rows * survival(query, edge, child)).max(1.0);
             if !child.carried.is_empty() {
                 fan_out *= child.entries / child.keys;
-                estimate.fused += rows * fan_out * EXPAND * (1 + child.carried.len()) as f64;
+                lists.push((edge.child, rows * fan_out));
                 carried.extend(&child.carried);
             }
-            aggregates[leaf] += aggregates[edge.child];
         }
-
-        let key = [&keys_up[leaf][..], &carried].concat();
+        let aggregates = shapes[leaf].aggregates + edges.iter().map(|edge| shapes[edge.child].aggregates).sum::<f64>();
+        let (key, pairs) = ([&keys_up[leaf][..], &carried].concat(), rows * fan_out);
         let keys = distinct_keys(query, &keys_up[leaf]).min(rows);
-        let entries =
-            (keys * distinct_keys(query, &carried)).min(distinct_keys(query, &key)).min(rows * fan_out).max(keys);
-        let words: usize = key.iter().map(|&at| query.input(at).kind.words()).sum();
-        let per_key = if is_direct(query, &key, entries) {
-            PER_DIRECT_KEY
-        } else {
-            PER_HASHED_KEY * (words as f64 / NARROW_KEY_WORDS).max(1.0)
-        };
-        let lists = !carried.is_empty() && leaf != tree.root();
-        let find = if key.is_empty() { 0.0 } else { access(query, &key, entries) };
-        estimate.fused += rows * fan_out * (find + aggregates[leaf] * misses(entries));
-        estimate.fused += entries * (per_key + aggregates[leaf] + if lists { PER_LIST_ENTRY } else { 0.0 });
-        (estimate.tables[leaf], estimate.groups) = ((rows * fan_out, entries), entries);
-        shapes[leaf] = Shape { keys, entries, carried };
+        let entries = (keys * distinct_keys(query, &carried)).min(distinct_keys(query, &key)).min(pairs).max(keys);
+        let has_table = hub != Some(Hub::Pairing { distinct: true });
+
+        let most_coded = pairs / ROWS_PER_CODED_ENTRY;
+        let mut pairing = 0.0;
+        for (child, pairs) in lists {
+            let mut groups = inputs_at(query, &shapes[child].carried);
+            let codes = distinct_keys(query, &shapes[child].carried).min(shapes[child].entries);
+            if has_table && entries <= most_coded && !is_direct(&groups, codes) {
+                estimate.tables[child].most_coded = most_coded;
+                if shapes[child].entries <= most_coded {
+                    estimate.fused += shapes[child].entries * access(&groups, codes) + codes * upkeep(&groups, codes);
+                    groups = vec![Input { kind: Kind::I64, dense: true, distinct: Some(codes), ..groups[0] }];
+                }
+            }
+            pairing += pairs * EXPAND * (1 + groups.len()) as f64;
+            filled_key.extend(groups);
+        }
+        let find = if has_table && !key.is_empty() { access(&filled_key, entries) } else { 0.0 };
+        pairing += pairs * (find + aggregates * if has_table { misses(entries) } else { 1.0 });
+        estimate.fused += pairing;
+        if hub.is_none() && query.leaves[leaf].rows < PARALLEL_ROWS {
+            estimate.serial += pairing * (1.0 - 1.0 / fan_out);
+        }
+        if has_table {
+            let listing = if !carried.is_empty() && leaf != tree.root() { PER_LIST_ENTRY } else { 0.0 };
+            estimate.fused += entries * (upkeep(&inputs_at(query, &key), entries) + aggregates + listing);
+        }
+        (estimate.tables[leaf], estimate.groups) = (Table { rows: pairs, entries, most_coded: 0.0 }, entries);
+        shapes[leaf] = Shape { keys, entries, carried, aggregates };
     }
     estimate
 }
@@ -257,7 +310,8 @@ pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate, least_joined: 
         let pairs = child * (parent / distinct_keys(query, &sides(&join.keys).0)).min(1.0);
         if child > parent { pairs * (NATIVE_PROBE + NATIVE_OUTPUT) * misses(parent) } else { 0.0 }
     });
-    let grouping = if query.groups.is_empty() { 0.0 } else { access(query, &query.groups, estimate.groups) };
+    let grouping =
+        if query.groups.is_empty() { 0.0 } else { access(&inputs_at(query, &query.groups), estimate.groups) };
     let aggregates = factors(query).map(|(_, cost)| cost).sum::<f64>().max(PER_AGGREGATE);
     let aggregate = joined * (grouping + aggregates) + estimate.groups.min(joined) * NATIVE_GROUP;
 

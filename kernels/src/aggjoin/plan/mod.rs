@@ -3,6 +3,7 @@
 
 mod cost;
 mod hub;
+mod node;
 mod program;
 mod terms;
 mod tree;
@@ -11,7 +12,8 @@ use std::borrow::Cow;
 use std::fmt;
 
 pub use cost::Costs;
-pub(super) use program::{Node, Operand, Probe, Step};
+pub(super) use hub::Hub;
+pub(super) use node::{Node, Operand, Probe, Step};
 pub(super) use terms::{Form, Output, Part};
 
 use super::query::{JoinKind, MAX_LEAVES, Query};
@@ -26,7 +28,7 @@ pub struct Plan {
     pub(super) nodes: Vec<Node>,
     /// Children before their parents; the root is last.
     order: Vec<usize>,
-    has_hub: bool,
+    pub(super) hub: Option<Hub>,
     /// For each group of the query, its column in the root's key.
     pub(super) groups: Vec<usize>,
     pub(super) outputs: Vec<Output<usize>>,
@@ -84,24 +86,24 @@ impl Plan {
             .flat_map(with_hub)
             .map(|(query, mut tree)| {
                 let estimate = cost::estimate(&query, &mut tree);
-                least_joined = least_joined.max(estimate.tables[tree.root()].0);
+                least_joined = least_joined.max(estimate.tables[tree.root()].rows);
                 (query, tree, estimate)
             })
-            .min_by(|a, b| a.2.fused.total_cmp(&b.2.fused))
+            .min_by(|a, b| a.2.elapsed().total_cmp(&b.2.elapsed()))
             .expect("block zero has a leaf");
         let Program { nodes, groups, outputs, checks } = program::compile(&extended, &tree, &estimate.tables);
         let costs = cost::compare(query, &graph, &estimate, least_joined);
-        Ok(Self { nodes, order: tree.order, has_hub: tree.has_hub, groups, outputs, checks, costs })
+        Ok(Self { nodes, order: tree.order, hub: tree.hub, groups, outputs, checks, costs })
     }
 
     /// Whether this is a leaf that the planner added after those of the query. It takes no rows.
     pub fn is_hub(&self, leaf: usize) -> bool {
-        self.has_hub && leaf == self.root()
+        self.hub.is_some() && leaf == self.root()
     }
 
-    /// Empty without a hub. The first has the keys that the groups are among.
+    /// Empty without a hub. The first is the former root.
     pub(super) fn hub_children(&self) -> impl Iterator<Item = usize> {
-        self.nodes[self.root()].probes.iter().filter(|_| self.has_hub).map(|probe| probe.child)
+        self.nodes[self.root()].probes.iter().filter(|_| self.hub.is_some()).map(|probe| probe.child)
     }
 
     /// The leaves, each after its children.

@@ -1,144 +1,18 @@
-//! Each leaf's work, in terms of the word columns of its batch:
-//!
-//! ```text
-//! | input 0: words, not NULL | input 1 ... | probe 0: the child's states, its carried groups | probe 1 ... |
-//! ```
+//! From a join tree to a [`Node`] for each leaf.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
+use super::cost::Table;
+use super::node::{Node, Operand, Probe, Step};
 use super::terms::{self, Output, Part, Term};
 use super::tree::{Edge, Group, Tree};
-use crate::aggjoin::query::{Condition, Equality, Input, JoinKind, Query};
+use crate::aggjoin::query::{Condition, Equality, JoinKind, Query};
 use crate::aggjoin::state::Op;
 use crate::column::Kind;
-use crate::keys::{Bounds, KeyColumn};
+use crate::keys::KeyColumn;
 
 /// Values up to this have a sum of 64 bits in any leaf of fewer than 2^43 rows, which would take days to scan.
 const SMALL_MAGNITUDE: f64 = (1 << 20) as f64;
-
-#[derive(Default)]
-pub struct Node {
-    pub inputs: Vec<Input>,
-    /// The first column of each input.
-    pub input_columns: Vec<usize>,
-    /// A row takes part only if it is not zero in these columns.
-    pub required: Vec<usize>,
-    pub probes: Vec<Probe>,
-    /// The table's key: the edge towards the parent, then the leaf's own groups, then those that its children carry.
-    pub key_columns: Vec<KeyColumn>,
-    pub edge_inputs: Vec<usize>,
-    pub group_inputs: Vec<usize>,
-    /// The first is the weight.
-    pub steps: Vec<Step>,
-    pub state_words: usize,
-    /// By column, the last probe that reads it; the number of probes if the table does.
-    pub last_use: Vec<Option<usize>>,
-    /// The first column of each text.
-    pub texts: Vec<usize>,
-    pub null_extended: bool,
-    /// Estimates: the rows that it reads, those that reach its table, and the entries that they make.
-    pub rows: f64,
-    pub expected_rows: usize,
-    pub expected_keys: usize,
-    /// The rows that it reads, or that its parent does if those are more.
-    pub expected_visits: usize,
-    /// Of the table's key words, if statistics give them.
-    pub expected_bounds: Option<Bounds>,
-}
-
-pub struct Probe {
-    pub child: usize,
-    pub kind: JoinKind,
-    pub keys: Vec<usize>,
-    /// A row has a partner only if it is not zero in these columns.
-    pub required: Vec<usize>,
-    pub states: Range<usize>,
-    pub carried: Range<usize>,
-    /// Under a LEFT join that carries no groups, a column with the child's weight, and zero for a miss.
-    pub matches: Option<usize>,
-}
-
-/// Accumulates one term: the product of the values, as often as the product of the counts.
-#[derive(Clone)]
-pub struct Step {
-    pub op: Op,
-    /// Where the state lies in the table's rows.
-    pub offset: usize,
-    pub counts: Vec<usize>,
-    pub values: Vec<Operand>,
-}
-
-#[derive(Clone, Copy)]
-pub enum Operand {
-    Input {
-        column: usize,
-        kind: Kind,
-        part: Part,
-    },
-    /// A child's state.
-    State {
-        column: usize,
-        words: usize,
-    },
-}
-
-impl Node {
-    pub fn not_null_column(&self, input: usize) -> usize {
-        self.input_columns[input] + self.inputs[input].kind.words()
-    }
-
-    /// Whether its summary has a list of groups for each key.
-    pub fn carries_groups(&self) -> bool {
-        self.key_columns.len() > self.edge_inputs.len()
-    }
-
-    /// The first word of each text in a summary's entry, which is the states and then the carried groups.
-    pub fn entry_texts(&self) -> Vec<usize> {
-        let mut texts = self.state_texts();
-        let mut word = self.state_words;
-        for key in &self.key_columns[self.edge_inputs.len()..] {
-            texts.extend((key.kind == Kind::Text).then_some(word));
-            word += key.words();
-        }
-        texts
-    }
-
-    pub fn state_texts(&self) -> Vec<usize> {
-        self.steps.iter().flat_map(|step| step.op.texts().into_iter().map(|word| step.offset + word)).collect()
-    }
-
-    fn add_columns(&mut self, count: usize) -> Range<usize> {
-        let start = self.last_use.len();
-        self.last_use.resize(start + count, None);
-        start..start + count
-    }
-
-    fn columns_of(&self, input: usize) -> Range<usize> {
-        self.input_columns[input]..self.not_null_column(input) + 1
-    }
-
-    fn note_uses(&mut self) {
-        let mut uses: Vec<(Range<usize>, usize)> = Vec::new();
-        for (index, probe) in self.probes.iter().enumerate() {
-            uses.extend(probe.keys.iter().map(|&input| (self.columns_of(input), index)));
-            uses.extend(probe.required.iter().map(|&column| (column..column + 1, index)));
-        }
-        let end = self.probes.len();
-        uses.extend(self.edge_inputs.iter().chain(&self.group_inputs).map(|&input| (self.columns_of(input), end)));
-        uses.extend(self.probes.iter().map(|probe| (probe.carried.clone(), end)));
-        for step in &self.steps {
-            uses.extend(step.counts.iter().map(|&column| (column..column + 1, end)));
-            uses.extend(step.values.iter().map(|value| match *value {
-                Operand::Input { column, kind, .. } => (column..column + kind.words() + 1, end),
-                Operand::State { column, words } => (column..column + words, end),
-            }));
-        }
-        for (columns, stage) in uses {
-            self.last_use[columns].fill(Some(stage));
-        }
-    }
-}
 
 /// The distinct terms of one table, and where each lies in its rows.
 struct States {
@@ -182,7 +56,7 @@ pub struct Program {
     pub checks: Vec<usize>,
 }
 
-pub fn compile(query: &Query, tree: &Tree, tables: &[(f64, f64)]) -> Program {
+pub fn compile(query: &Query, tree: &Tree, tables: &[Table]) -> Program {
     let (leaves, root) = (query.leaves.len(), tree.root());
     let mut compiler = Compiler {
         query,
@@ -207,11 +81,15 @@ pub fn compile(query: &Query, tree: &Tree, tables: &[(f64, f64)]) -> Program {
                 compiler.states[leaf].register(part);
             }
         }
-        let (expected_rows, expected_keys) = (tables[leaf].0 as usize, tables[leaf].1 as usize);
         let parent_rows =
             up[leaf].and_then(|edge| edge.keys.first()).map_or(0.0, |key| query.leaves[key.left.leaf].rows);
-        let expected_visits = query.leaves[leaf].rows.max(parent_rows) as usize;
-        compiler.nodes[leaf] = Node { expected_rows, expected_keys, expected_visits, ..compiler.node(leaf, up[leaf]) };
+        compiler.nodes[leaf] = Node {
+            expected_rows: tables[leaf].rows as usize,
+            expected_keys: tables[leaf].entries as usize,
+            expected_visits: query.leaves[leaf].rows.max(parent_rows) as usize,
+            most_coded: tables[leaf].most_coded as usize,
+            ..compiler.node(leaf, up[leaf])
+        };
     }
     for &leaf in tree.order.iter().rev() {
         for edge in &tree.edges[leaf] {
@@ -278,7 +156,7 @@ impl Compiler<'_> {
         let mut groups = self.tree.own_groups(leaf);
         node.group_inputs = groups.iter().map(|group| group.input.input).collect();
         for edge in &self.tree.edges[leaf] {
-            let probe = self.probe(&mut node, edge);
+            let probe = self.probe(&mut node, edge, groups.len());
             node.probes.push(probe);
             groups.extend(&self.groups[edge.child]);
         }
@@ -287,9 +165,7 @@ impl Compiler<'_> {
         node.key_columns.extend(groups.iter().map(key_column));
         let edge = node.edge_inputs.iter().map(|&input| description.inputs[input]);
         let inputs = edge.chain(groups.iter().map(|group| self.query.input(group.input)));
-        let axes =
-            |(input, key): (Input, &KeyColumn)| [input.range].into_iter().chain(key.nullable.then_some(Some((1, 1))));
-        node.expected_bounds = inputs.zip(&node.key_columns).flat_map(axes).collect::<Option<_>>().map(Bounds);
+        node.expected_ranges = inputs.map(|input| input.range).collect();
         self.groups[leaf] = groups;
 
         node.steps = self.states[leaf].terms.iter().map(|term| self.step(leaf, &node, term)).collect();
@@ -297,7 +173,7 @@ impl Compiler<'_> {
         node
     }
 
-    fn probe(&self, node: &mut Node, edge: &Edge) -> Probe {
+    fn probe(&self, node: &mut Node, edge: &Edge, earlier_groups: usize) -> Probe {
         let child = &self.nodes[edge.child];
         let states = node.add_columns(child.state_words);
         let carried = node.add_columns(child.key_columns[edge.keys.len()..].iter().map(|key| key.words()).sum());
@@ -307,7 +183,9 @@ impl Compiler<'_> {
         let required = strict.map(|key| node.not_null_column(key.left.input)).chain(guard).collect();
         let keys = edge.keys.iter().map(|key| key.left.input).collect();
         let matches = (edge.kind == JoinKind::Left && carried.is_empty()).then(|| node.add_columns(1).start);
-        Probe { child: edge.child, kind: edge.kind, keys, required, states, carried, matches }
+        let first_group = node.edge_inputs.len() + earlier_groups;
+        let groups = first_group..first_group + self.groups[edge.child].len();
+        Probe { child: edge.child, kind: edge.kind, keys, required, states, carried, groups, matches }
     }
 
     fn step(&self, leaf: usize, node: &Node, term: &Term) -> Step {

@@ -6,6 +6,7 @@
 
 use std::collections::BTreeMap;
 
+use super::hub::Hub;
 use crate::aggjoin::query::{Equality, InputRef, JoinKind, Query};
 
 pub struct Variable {
@@ -45,8 +46,8 @@ pub struct Tree {
     pub order: Vec<usize>,
     /// One for each group of the query; equal groups are identical.
     pub groups: Vec<Group>,
-    /// The root is not a leaf of the query: see `hub.rs`.
-    pub has_hub: bool,
+    /// If the root is not a leaf of the query.
+    pub hub: Option<Hub>,
 }
 
 /// Where leaves that share a variable hang.
@@ -149,7 +150,7 @@ impl<'a> Graph<'a> {
         }
         let groups = query.groups.iter().map(|&input| self.supplier(input, &order)).collect();
         order.reverse();
-        Tree { edges, order, groups, has_hub: false }
+        Tree { edges, order, groups, hub: None }
     }
 
     /// Every member that either leaf has of a common variable is compared with one of the other leaf.
@@ -198,6 +199,16 @@ impl Tree {
         let first =
             |&(index, group): &(usize, &Group)| group.input.leaf == leaf && !self.groups[..index].contains(group);
         self.groups.iter().enumerate().filter(first).map(|(_, &group)| group).collect()
+    }
+
+    /// By leaf, whether it or a leaf below it supplies a group.
+    pub fn carriers(&self) -> Vec<bool> {
+        let mut carries = vec![false; self.edges.len()];
+        self.groups.iter().for_each(|group| carries[group.input.leaf] = true);
+        for &leaf in &self.order {
+            carries[leaf] |= self.edges[leaf].iter().any(|edge| carries[edge.child]);
+        }
+        carries
     }
 
     /// The edge from the leaf's parent.

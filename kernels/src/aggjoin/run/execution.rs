@@ -1,9 +1,9 @@
 //! One run of a plan: the phases that each leaf goes through.
 //!
 //! ```text
-//! Sinking -> Resuming (once for each spilled child) -> Preparing -+-> Merging -> Resident
-//!                                                                 +-> Unmerged: each shard is merged when it is read
-//!                                                                 +-> Waiting: the hub prepares and shards it later
+//! Sinking --+-> Resuming (once for each spilled child) -> Preparing -+-> Merging -> Resident
+//! Feeding --+                                                        +-> Unmerged: a shard is merged when it is read
+//!                                                                    +-> Waiting: a keyed hub shards it later
 //! ```
 
 use std::mem;
@@ -11,26 +11,27 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
 use super::budget::{Budget, Host};
-use super::emit::Emitter;
+use super::codes::Dictionary;
+use super::hub::next_rows;
 use super::merge::{Partial, Preparation, Strategy, merge_shard, merge_whole};
+use super::probe::Lookup;
 use super::report::LeafReport;
-use super::sink::{Lookup, Sink, null_entry};
+use super::sink::{Sink, null_entry};
 use super::spill::{Spill, partitions_of};
 use super::summary::{Entries, Shard, Summary};
 use super::{Context, Leaf};
-use crate::aggjoin::plan::Plan;
+use crate::aggjoin::plan::{Hub, Plan};
 use crate::column::Column;
 use crate::error::Result;
 use crate::keys::{KeyFormat, Shards};
 use crate::memory::SharedPool;
 
-/// The slots of the root's table that one thread emits at a time.
-const SLOTS_PER_PART: usize = 1 << 17;
-
 #[derive(Default)]
 enum Phase {
     #[default]
     Sinking,
+    /// A hub takes the entries of this child as its rows.
+    Feeding(usize),
     Resuming {
         stage: usize,
         spills: Vec<Spill>,
@@ -50,9 +51,9 @@ enum Phase {
         shards: Shards,
         partials: Vec<Partial>,
     },
-    /// A child of the hub, until the hub's turn.
+    /// A child of a keyed hub, until the hub's turn.
     Waiting(Vec<Partial>),
-    /// Its parent has read it; or it is a hub, which holds nothing.
+    /// Its parent has read it; or it is a hub that needs no table.
     Consumed,
 }
 
@@ -80,7 +81,7 @@ impl Execution {
     pub fn new(plan: Arc<Plan>, pool: SharedPool, host: Box<dyn Host>) -> Self {
         let mut table_formats: Vec<_> =
             plan.nodes.iter().map(|node| KeyFormat::new(node.key_columns.clone())).collect();
-        for child in plan.hub_children() {
+        for child in plan.hub_children().filter(|_| plan.hub == Some(Hub::Keyed)) {
             table_formats[child] = table_formats[plan.root()].clone();
         }
         let edge_formats = plan.nodes.iter().zip(&table_formats).map(|(node, format)| {
@@ -110,10 +111,16 @@ impl Execution {
         if let Phase::Resident(summary) = &*self.phase(leaf) { Some(summary.clone()) } else { None }
     }
 
+    pub(super) fn has_table(&self, leaf: usize) -> bool {
+        !matches!(*self.phase(leaf), Phase::Consumed)
+    }
+
+    pub(super) fn lookup(&self, leaf: usize) -> Lookup {
+        Lookup { summary: self.summary(leaf), null_entry: self.leaves[leaf].null_entry.get().cloned() }
+    }
+
     fn lookups(&self, leaf: usize) -> Vec<Lookup> {
-        let lookup =
-            |child| Lookup { summary: self.summary(child), null_entry: self.leaves[child].null_entry.get().cloned() };
-        self.context.plan.nodes[leaf].probes.iter().map(|probe| lookup(probe.child)).collect()
+        self.context.plan.nodes[leaf].probes.iter().map(|probe| self.lookup(probe.child)).collect()
     }
 
     pub fn report(&self, leaf: usize) -> Option<LeafReport> {
@@ -124,10 +131,17 @@ impl Execution {
         Sink::new(self.context.clone(), leaf, self.lookups(leaf))
     }
 
-    pub fn combine(&self, mut sink: Sink) {
+    pub fn combine(&self, mut sink: Sink) -> Result<()> {
+        sink.settle()?;
         let state = &self.leaves[sink.leaf];
         state.rows.fetch_add(mem::take(&mut sink.rows), Relaxed);
         lock(&state.idle).push(sink);
+        Ok(())
+    }
+
+    fn idle_sink(&self, leaf: usize) -> Result<Sink> {
+        let idle = lock(&self.leaves[leaf].idle).pop();
+        idle.map_or_else(|| self.sink(leaf), Ok)
     }
 
     /// Takes the leaf's inputs as they are for a row of NULLs, before the first [`advance`](Self::advance).
@@ -140,8 +154,8 @@ impl Execution {
     /// Moves the leaf to its next phase, and returns how many steps that has: none once the leaf is finished.
     pub fn advance(&self, leaf: usize) -> Result<usize> {
         let next = match self.replace_phase(leaf, Phase::Sinking) {
-            Phase::Sinking if self.context.plan.is_hub(leaf) => self.gather_at_hub(leaf)?,
-            Phase::Sinking => self.after_probes(leaf, 0)?,
+            Phase::Sinking if self.context.plan.is_hub(leaf) => self.start_hub(leaf)?,
+            Phase::Sinking | Phase::Feeding(_) => self.after_probes(leaf, 0)?,
             Phase::Resuming { stage, spills } => {
                 drop(spills);
                 self.after_probes(leaf, stage + 1)?
@@ -156,6 +170,7 @@ impl Execution {
             finished => finished,
         };
         let steps = match &next {
+            Phase::Feeding(child) => self.parts_of(*child),
             Phase::Resuming { stage, .. } => self.unmerged_shards(self.context.plan.nodes[leaf].probes[*stage].child),
             Phase::Preparing { partials, .. } => partials.len(),
             Phase::Merging { merged, .. } => merged.len(),
@@ -178,9 +193,11 @@ impl Execution {
         }
         let partials: Vec<Partial> = sinks.drain(..).map(|sink| sink.output.partial).collect();
         for probe in &leaf.node.probes {
-            if let Phase::Resident(summary) = self.replace_phase(probe.child, Phase::Consumed) {
-                self.context.budget.free(summary.bytes());
-            }
+            self.context.budget.free(match self.replace_phase(probe.child, Phase::Consumed) {
+                Phase::Resident(summary) => summary.bytes(),
+                Phase::Unmerged { partials, .. } => table_bytes(&partials),
+                _ => panic!("leaf {} has not finished", probe.child),
+            });
         }
         let mut strategy = Strategy::choose(&[(leaf, &partials)], self.is_transient(index));
         if self.waits_for_hub(index) && strategy.preparation != Preparation::Flush {
@@ -190,11 +207,27 @@ impl Execution {
     }
 
     fn waits_for_hub(&self, leaf: usize) -> bool {
-        self.context.plan.hub_children().any(|child| child == leaf)
+        self.context.plan.hub == Some(Hub::Keyed) && self.context.plan.hub_children().any(|child| child == leaf)
     }
 
+    /// Whether the leaf's table is read once, in order, and never looked up as a whole.
     fn is_transient(&self, leaf: usize) -> bool {
-        leaf == self.context.plan.root() || self.waits_for_hub(leaf)
+        let plan = &self.context.plan;
+        leaf == plan.root() || plan.hub_children().next() == Some(leaf) || self.waits_for_hub(leaf)
+    }
+
+    fn start_hub(&self, hub: usize) -> Result<Phase> {
+        // The host may have made a sink for the rows that never came.
+        lock(&self.leaves[hub].idle).clear();
+        let mut children = self.context.plan.hub_children();
+        let first = children.next().expect("a hub has the former root as a child");
+        Ok(match self.context.plan.hub {
+            Some(Hub::Keyed) => self.gather_at_hub(hub)?,
+            Some(Hub::Pairing { distinct: true }) if children.all(|child| self.summary(child).is_some()) => {
+                Phase::Consumed
+            }
+            _ => Phase::Feeding(first),
+        })
     }
 
     /// Takes over the partials of the hub's children, to shard them all alike.
@@ -238,7 +271,7 @@ impl Execution {
             self.context.budget.hold(table_bytes(&partials));
             return Ok(Phase::Waiting(partials));
         }
-        if !self.context.plan.is_hub(leaf) {
+        if !self.context.plan.is_hub(leaf) || self.context.plan.hub != Some(Hub::Keyed) {
             return self.merge(leaf, strategy, take(leaf));
         }
         for child in self.context.plan.hub_children() {
@@ -267,12 +300,16 @@ impl Execution {
             direct: matches!(shards, Shards::Ranges { .. }),
             shards: shards.count(),
             lists: leaf.has_lists,
+            coded: false,
             spilled: partials.iter().any(Partial::has_spilled),
         });
+        self.context.budget.hold(table_bytes(&partials));
         Ok(Phase::Unmerged { shards, partials })
     }
 
-    fn keep(&self, leaf: usize, summary: Summary, spilled: bool) -> Result<Phase> {
+    fn keep(&self, leaf: usize, mut summary: Summary, spilled: bool) -> Result<Phase> {
+        let null_entry = self.leaves[leaf].null_entry.get().map(Arc::as_ref);
+        summary.dictionary = Dictionary::build(self.context.leaf(leaf), &mut summary.lists, null_entry)?;
         self.leaves[leaf].report.get_or_init(|| LeafReport {
             rows: self.leaves[leaf].rows.load(Relaxed),
             keys: summary.key_count(),
@@ -280,6 +317,7 @@ impl Execution {
             direct: summary.indexes[0].grid().is_some(),
             shards: summary.indexes.len(),
             lists: !summary.lists.is_empty(),
+            coded: summary.dictionary.is_some(),
             spilled,
         });
         let summary = summary.compacted(&self.context.budget)?;
@@ -287,7 +325,7 @@ impl Execution {
         Ok(Phase::Resident(Arc::new(summary)))
     }
 
-    fn unmerged_shards(&self, leaf: usize) -> usize {
+    pub(super) fn unmerged_shards(&self, leaf: usize) -> usize {
         let Phase::Unmerged { shards, .. } = &*self.phase(leaf) else {
             panic!("leaf {leaf} is not waiting to be merged")
         };
@@ -295,7 +333,7 @@ impl Execution {
     }
 
     /// One shard of an unmerged leaf, as a summary of its own.
-    fn load(&self, leaf: usize, shard: usize) -> Result<Arc<Summary>> {
+    pub(super) fn load(&self, leaf: usize, shard: usize) -> Result<Arc<Summary>> {
         let Phase::Unmerged { shards, partials } = &*self.phase(leaf) else {
             panic!("leaf {leaf} is not waiting to be merged")
         };
@@ -306,6 +344,14 @@ impl Execution {
     pub fn step(&self, index: usize, step: usize) -> Result<()> {
         let leaf = self.context.leaf(index);
         match &*self.phase(index) {
+            Phase::Feeding(child) => {
+                let (mut part, mut sink) = (self.part_of(*child, step)?, self.idle_sink(index)?);
+                while let Some(batch) = next_rows(leaf, &mut part) {
+                    self.context.pool.poll()?;
+                    sink.feed(batch)?;
+                }
+                self.combine(sink)
+            }
             Phase::Resuming { stage, spills } => self.resume(index, *stage, spills, step),
             Phase::Preparing { strategy, partials } => {
                 strategy.prepare(self.context.leaf(partials[step].0), &mut lock(&partials[step].1))
@@ -325,8 +371,7 @@ impl Execution {
         if spills.iter().all(|spill| spill.rows(partitions.clone()) == 0) {
             return Ok(());
         }
-        let idle = lock(&self.leaves[leaf].idle).pop();
-        let mut sink = idle.map_or_else(|| self.sink(leaf), Ok)?;
+        let mut sink = self.idle_sink(leaf)?;
         sink.lookups[stage].summary = Some(self.load(child, shard)?);
         for spill in spills {
             spill.read(partitions.clone(), |rows, columns| {
@@ -335,31 +380,7 @@ impl Execution {
             })?;
         }
         sink.lookups[stage].summary = None;
-        self.combine(sink);
-        Ok(())
-    }
-
-    /// The leaf whose table has the groups.
-    fn source(&self) -> usize {
-        self.context.plan.hub_children().next().unwrap_or(self.context.plan.root())
-    }
-
-    /// How many pieces the result comes in, once the root is finished.
-    pub fn parts(&self) -> usize {
-        let source = self.source();
-        self.summary(source)
-            .map_or_else(|| self.unmerged_shards(source), |groups| groups.indexes[0].slots().div_ceil(SLOTS_PER_PART))
-    }
-
-    pub fn emitter(&self, part: usize) -> Result<Emitter> {
-        let load = |leaf| self.summary(leaf).map_or_else(|| self.load(leaf, part), Ok);
-        let lookup = |child| {
-            Ok(Lookup { summary: Some(load(child)?), null_entry: self.leaves[child].null_entry.get().cloned() })
-        };
-        let others = self.context.plan.hub_children().skip(1).map(lookup).collect::<Result<_>>()?;
-        let whole = self.summary(self.source()).is_some();
-        let slots = if whole { part * SLOTS_PER_PART..(part + 1) * SLOTS_PER_PART } else { 0..usize::MAX };
-        Ok(Emitter::new(self.context.clone(), load(self.source())?, slots, others))
+        self.combine(sink)
     }
 }
 

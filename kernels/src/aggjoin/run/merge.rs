@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::Leaf;
 use super::accumulate::add_rows;
 use super::spill::{PARTITION_BITS, Spill, partition_of, partitions_of};
+use crate::aggjoin::plan::Step;
 use crate::column::Words;
 use crate::error::Result;
 use crate::keys::{Bounds, Grid, KeyTable, Keys, Shards};
@@ -27,6 +28,8 @@ const SLOTS_PER_KEY: usize = 3;
 /// One thread's share of a leaf's entries: a table, and what the table held each time that it was full.
 pub struct Partial {
     pub table: KeyTable,
+    /// The bytes that the table may take before the host is asked again.
+    pub limit: usize,
     spill: Option<Spill>,
 }
 
@@ -34,7 +37,7 @@ impl Leaf<'_> {
     pub fn new_table(self) -> Result<KeyTable> {
         let expected_rows = self.node.expected_rows / self.context.budget.host.threads();
         let table = KeyTable::new(&self.context.pool, self.table_format, self.node.state_words, expected_rows)?;
-        Ok(table.expecting(self.node.expected_keys, self.node.expected_visits, self.node.expected_bounds.clone()))
+        Ok(table.expecting(self.node.expected_keys, self.node.expected_visits, self.node.expected_bounds()))
     }
 
     /// Of a table's keys, the part towards the parent.
@@ -46,14 +49,10 @@ impl Leaf<'_> {
     /// Adds entries, given as their states and keys, to a table that can take them all.
     fn add_entries(self, table: &mut KeyTable, states: &[Words], keys: &Keys) -> Result<()> {
         self.context.pool.poll()?;
-        let of_step = |offset: usize, words: usize| {
-            states[offset..][..words].iter().map(|words| Cow::Borrowed(&**words)).collect()
-        };
-        add_rows(self, table, usize::MAX, keys, Some(&states[0]), |step| of_step(step.offset, step.op.words()))
-            .map(drop)
+        add_rows(self, table, usize::MAX, keys, Some(&states[0]), |step| step.state_among(states)).map(drop)
     }
 
-    fn states_at(self, table: &KeyTable, slots: &[u32]) -> Vec<Words<'static>> {
+    pub fn states_at(self, table: &KeyTable, slots: &[u32]) -> Vec<Words<'static>> {
         (0..self.node.state_words).map(|word| table.words_at(slots, word).into()).collect()
     }
 
@@ -67,7 +66,27 @@ impl Leaf<'_> {
 
 impl Partial {
     pub fn new(leaf: Leaf) -> Result<Self> {
-        Ok(Self { table: leaf.new_table()?, spill: None })
+        let limit = leaf.context.budget.table_limit(leaf.hashed_bytes(leaf.node.expected_keys));
+        Ok(Self { table: leaf.new_table()?, limit, spill: None })
+    }
+
+    /// As [`add_rows`], and flushes a table that is full and may not grow.
+    pub fn add<'a>(
+        &mut self,
+        leaf: Leaf,
+        keys: &Keys,
+        weights: Option<&[u64]>,
+        states: impl Fn(&Step) -> Vec<Words<'a>>,
+    ) -> Result<()> {
+        leaf.context.pool.poll()?;
+        while !add_rows(leaf, &mut self.table, self.limit, keys, weights, &states)? {
+            let limit = leaf.context.budget.table_limit(16 * self.limit);
+            if limit <= self.limit {
+                self.flush(leaf)?;
+            }
+            self.limit = limit;
+        }
+        Ok(())
     }
 
     pub fn has_spilled(&self) -> bool {
@@ -238,7 +257,7 @@ fn merge_spills(leaf: Leaf, partials: &[Partial], partitions: Range<usize>) -> R
     // Partitions come one after the other, so each must spread over the whole table. Those of lists do anyway.
     let skip = if leaf.has_lists { 0 } else { PARTITION_BITS };
     let mut merged = KeyTable::hashed_shard(&leaf.context.pool, leaf.table_format, state_words, skip)?;
-    for Partial { table, spill } in partials {
+    for Partial { table, spill, .. } in partials {
         assert_eq!(table.key_count(), 0);
         let Some(spill) = spill else { continue };
         let rows = spill.rows(partitions.clone());

@@ -8,11 +8,15 @@
 mod accumulate;
 mod batch;
 mod budget;
+mod codes;
 mod emit;
 mod execution;
+mod expand;
 mod finish;
+mod hub;
 mod merge;
 mod outer_product;
+mod parts;
 mod probe;
 mod report;
 mod restrict;

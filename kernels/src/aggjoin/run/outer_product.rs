@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::Leaf;
 use super::accumulate::{contribution, table_key_words, widen};
 use super::batch::Batch;
-use super::probe::Run;
+use super::expand::Expansion;
 use super::summary::Entries;
 use crate::aggjoin::plan::{Node, Operand, Step};
 use crate::aggjoin::product::Span;
@@ -19,6 +19,8 @@ use crate::keys::{Bounds, KeyTable, Keys};
 
 /// A few milliseconds of work.
 const PAIRS_PER_POLL: usize = 1 << 20;
+/// Below this average, starting a loop for each run costs more than expanding them all.
+const SHORTEST_RUN: usize = 6;
 
 /// One term, split into what the row brings and the column of the entries that it multiplies.
 struct Factors<'a> {
@@ -120,14 +122,11 @@ fn counts_up(words: &[u64]) -> bool {
 }
 
 /// Accumulates every pair of the runs, or none if the table or the terms do not allow it.
-pub fn accumulate_runs(
-    leaf: Leaf,
-    table: &mut KeyTable,
-    batch: &Batch,
-    lists: &[&Entries],
-    runs: &[Run],
-) -> Result<bool> {
-    let probe = &leaf.node.probes[leaf.node.probes.len() - 1];
+pub fn accumulate_runs(leaf: Leaf, table: &mut KeyTable, expansion: &Expansion, lists: &[&Entries]) -> Result<bool> {
+    let (Expansion { batch, runs, .. }, probe) = (expansion, &leaf.node.probes[leaf.node.probes.len() - 1]);
+    if runs.iter().map(|run| run.length).sum::<usize>() < SHORTEST_RUN * runs.len() {
+        return Ok(false);
+    }
     let Some(grid) = table.grid().cloned() else { return Ok(false) };
     let Some(terms) = split(leaf.node, batch, lists) else { return Ok(false) };
 

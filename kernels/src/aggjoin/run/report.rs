@@ -12,6 +12,7 @@ pub struct LeafReport {
     pub direct: bool,
     pub shards: usize,
     pub lists: bool,
+    pub coded: bool,
     pub spilled: bool,
 }
 
@@ -22,7 +23,7 @@ impl fmt::Display for LeafReport {
         if self.shards > 1 {
             write!(f, ", {} shards", self.shards)?;
         }
-        [(self.lists, ", lists"), (self.spilled, ", spilled")]
+        [(self.lists, ", lists"), (self.coded, ", coded"), (self.spilled, ", spilled")]
             .iter()
             .filter(|note| note.0)
             .try_for_each(|note| f.write_str(note.1))

@@ -8,11 +8,12 @@ use std::sync::Arc;
 
 use super::accumulate::{add_rows, contribution, table_keys};
 use super::batch::{Batch, nonzero};
+use super::codes::Coding;
 use super::merge::Partial;
 use super::outer_product::accumulate_runs;
-use super::probe::{Child, Next, Run, probe};
+use super::probe::{Lookup, Probed, probe};
 use super::spill::{Spill, SpillWriter};
-use super::summary::{Entries, Summary};
+use super::summary::Entries;
 use super::{Context, Leaf};
 use crate::aggjoin::plan::Node;
 use crate::aggjoin::query::JoinKind;
@@ -23,17 +24,10 @@ use crate::keys::KeyTable;
 /// Rows put aside are collected up to this size, so that a piece fills a good part of a block.
 const DEFERRED_BYTES: usize = 64 << 20;
 
-/// What a probe finds of its child.
-#[derive(Clone, Default)]
-pub(super) struct Lookup {
-    /// `None` if it does not fit in memory.
-    pub summary: Option<Arc<Summary>>,
-    pub null_entry: Option<Arc<Entries>>,
-}
-
 pub struct Sink {
     context: Arc<Context>,
     pub(super) leaf: usize,
+    coding: Option<Coding>,
     /// By probe.
     pub(super) lookups: Vec<Lookup>,
     pub(super) output: Output,
@@ -42,45 +36,81 @@ pub struct Sink {
 
 pub(super) struct Output {
     pub partial: Partial,
-    table_limit: usize,
+    /// The table of codes, if there is a [`Coding`].
+    front: Option<KeyTable>,
     /// By probe, the rows put aside.
     pub deferred: Vec<Option<SpillWriter>>,
 }
 
+/// The way of a batch from a probe to the table.
+struct Passage<'a> {
+    /// With the coding applied.
+    leaf: Leaf<'a>,
+    /// With the leaf as it is without.
+    coding: Option<(&'a Coding, Leaf<'a>)>,
+    lookups: &'a [Lookup],
+    output: &'a mut Output,
+}
+
 impl Sink {
-    pub(super) fn new(context: Arc<Context>, leaf: usize, lookups: Vec<Lookup>) -> Result<Self> {
+    pub(super) fn new(context: Arc<Context>, index: usize, lookups: Vec<Lookup>) -> Result<Self> {
+        let leaf = context.leaf(index);
+        let coding = Coding::new(leaf, &lookups);
         let output = Output {
-            partial: Partial::new(context.leaf(leaf))?,
-            table_limit: context
-                .budget
-                .table_limit(context.leaf(leaf).hashed_bytes(context.plan.nodes[leaf].expected_keys)),
+            partial: Partial::new(leaf)?,
+            front: coding.as_ref().map(|coding| coding.apply(leaf).new_table()).transpose()?,
             deferred: lookups.iter().map(|_| None).collect(),
         };
-        Ok(Self { context, leaf, lookups, output, rows: 0 })
+        Ok(Self { context, leaf: index, coding, lookups, output, rows: 0 })
+    }
+
+    fn passage(&mut self) -> Passage<'_> {
+        let (leaf, coding) = (self.context.leaf(self.leaf), self.coding.as_ref());
+        Passage {
+            leaf: coding.map_or(leaf, |coding| coding.apply(leaf)),
+            coding: coding.map(|coding| (coding, leaf)),
+            lookups: &self.lookups,
+            output: &mut self.output,
+        }
     }
 
     /// Takes one column for each of the leaf's inputs.
     pub fn push(&mut self, rows: usize, inputs: &[Column]) -> Result<()> {
-        let leaf = self.context.leaf(self.leaf);
+        let node = self.context.leaf(self.leaf).node;
         self.rows += rows;
-        let mut batch = Batch::new(leaf.node, rows, inputs);
-        let kept = batch.product(&leaf.node.required).and_then(|flags| nonzero(&flags));
-        batch.forget_before(leaf.node, 0);
+        let mut batch = Batch::new(node, rows, inputs);
+        let kept = batch.product(&node.required).and_then(|flags| nonzero(&flags));
+        batch.forget_before(node, 0);
         if let Some(kept) = kept {
             batch = batch.select(&kept);
         }
-        if batch.rows == 0 { Ok(()) } else { self.output.run(leaf, &self.lookups, 0, batch) }
+        if batch.rows == 0 { Ok(()) } else { self.passage().run(0, batch) }
+    }
+
+    /// Takes entries of a hub's first child, which have thus passed the first probe.
+    pub(super) fn feed(&mut self, batch: Batch) -> Result<()> {
+        self.rows += batch.rows;
+        self.passage().run(1, batch)
     }
 
     /// Takes up rows that were put aside at probe `stage`.
     pub(super) fn resume(&mut self, stage: usize, rows: usize, columns: Vec<Words>) -> Result<()> {
-        let leaf = self.context.leaf(self.leaf);
-        let mut batch = Batch { rows, columns: vec![None; leaf.node.last_use.len()] };
-        live_columns(leaf.node, stage)
+        let mut passage = self.passage();
+        let node = passage.leaf.node;
+        let mut batch = Batch { rows, columns: vec![None; node.last_use.len()] };
+        live_columns(node, stage)
             .into_iter()
             .zip(columns)
             .for_each(|(column, words)| batch.columns[column] = Some(words));
-        self.output.run(leaf, &self.lookups, stage, batch)
+        passage.run(stage, batch)
+    }
+
+    /// Afterwards the partial has all that was accumulated.
+    pub(super) fn settle(&mut self) -> Result<()> {
+        match (&self.coding, &mut self.output.front) {
+            (Some(coding), Some(front)) => coding.drain(self.context.leaf(self.leaf), front, &mut self.output.partial),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -94,55 +124,42 @@ fn live_columns(node: &Node, stage: usize) -> Vec<usize> {
         .collect()
 }
 
-/// The probes from `stage` on, and then the table.
-struct Rest<'a> {
-    output: &'a mut Output,
-    leaf: Leaf<'a>,
-    lookups: &'a [Lookup],
-    stage: usize,
-}
-
-impl Next for Rest<'_> {
-    fn take(&mut self, batch: Batch) -> Result<()> {
-        self.output.run(self.leaf, self.lookups, self.stage, batch)
-    }
-
-    fn take_runs(&mut self, batch: &Batch, lists: &[&Entries], runs: &[Run]) -> Result<bool> {
-        Ok(self.stage == self.lookups.len()
-            && accumulate_runs(self.leaf, &mut self.output.partial.table, batch, lists, runs)?)
-    }
-}
-
-impl Output {
-    fn run(&mut self, leaf: Leaf, lookups: &[Lookup], stage: usize, batch: Batch) -> Result<()> {
-        let Some(lookup) = lookups.get(stage) else { return self.accumulate(leaf, &batch) };
-        let Some(summary) = &lookup.summary else { return self.defer(leaf, stage, &batch) };
-        let format = &leaf.context.edge_formats[leaf.node.probes[stage].child];
-        let child = Child { summary, format, null_entry: lookup.null_entry.as_deref() };
-        probe(leaf.node, stage, child, batch, &mut Rest { output: self, leaf, lookups, stage: stage + 1 })
-    }
-
-    fn accumulate(&mut self, leaf: Leaf, batch: &Batch) -> Result<()> {
-        let budget = &leaf.context.budget;
-        leaf.context.pool.poll()?;
-        let keys = table_keys(leaf, batch);
-        let weights = batch.product(&leaf.node.steps[0].counts);
-        while !add_rows(leaf, &mut self.partial.table, self.table_limit, &keys, weights.as_deref(), |step| {
-            contribution(batch, step)
-        })? {
-            let limit = budget.table_limit(16 * self.table_limit);
-            if limit <= self.table_limit {
-                self.partial.flush(leaf)?;
+impl Passage<'_> {
+    fn run(&mut self, stage: usize, batch: Batch) -> Result<()> {
+        let Some(lookup) = self.lookups.get(stage) else { return self.accumulate(&batch) };
+        let Some(child) = lookup.child() else { return self.defer(stage, &batch) };
+        let mut expansion = match probe(self.leaf, stage, child, batch) {
+            Probed::Nothing => return Ok(()),
+            Probed::Rows(batch) => return self.run(stage + 1, batch),
+            Probed::Lists(expansion) => expansion,
+        };
+        let (lists, table) = (child.lists(), self.output.front.as_mut().unwrap_or(&mut self.output.partial.table));
+        if stage + 1 < self.lookups.len() || !accumulate_runs(self.leaf, table, &expansion, &lists)? {
+            while let Some(piece) = expansion.next_piece(&self.leaf.node.probes[stage], &lists) {
+                self.leaf.context.pool.poll()?;
+                self.run(stage + 1, piece)?;
             }
-            self.table_limit = limit;
         }
         Ok(())
     }
 
-    fn defer(&mut self, leaf: Leaf, stage: usize, batch: &Batch) -> Result<()> {
-        let (context, node) = (leaf.context, leaf.node);
+    fn accumulate(&mut self, batch: &Batch) -> Result<()> {
+        let (leaf, Output { partial, front, .. }) = (self.leaf, &mut *self.output);
+        let (keys, weights) = (table_keys(leaf, batch), batch.product(&leaf.node.steps[0].counts));
+        let states = |step: &_| contribution(batch, step);
+        let Some(((coding, plain), front)) = self.coding.zip(front.as_mut()) else {
+            return partial.add(leaf, &keys, weights.as_deref(), states);
+        };
+        while !add_rows(leaf, front, partial.limit / 2, &keys, weights.as_deref(), states)? {
+            coding.drain(plain, front, partial)?;
+        }
+        Ok(())
+    }
+
+    fn defer(&mut self, stage: usize, batch: &Batch) -> Result<()> {
+        let (context, node) = (self.leaf.context, self.leaf.node);
         let live = live_columns(node, stage);
-        let writer = self.deferred[stage].get_or_insert_with(|| {
+        let writer = self.output.deferred[stage].get_or_insert_with(|| {
             let texts = (0..live.len()).filter(|&index| node.texts.contains(&live[index])).collect();
             SpillWriter::new(Spill::new(&context.pool, live.len(), texts), context.budget.table_limit(DEFERRED_BYTES))
         });

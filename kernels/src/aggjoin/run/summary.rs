@@ -7,11 +7,12 @@
 
 use super::Leaf;
 use super::budget::Budget;
+use super::codes::Dictionary;
 use crate::cache::gather_ahead;
 use crate::column::{Words, gather};
 use crate::error::Result;
 use crate::keys::{Bounds, KeyTable, Keys, Shards};
-use crate::memory::Buffer;
+use crate::memory::{Buffer, SharedPool};
 use crate::text::Arena;
 
 /// One thread copies this much in about three milliseconds, and each look-up then saves two nanoseconds.
@@ -40,6 +41,8 @@ pub struct Summary {
     pub indexes: Vec<KeyTable>,
     /// For each index, if the leaf carries groups.
     pub lists: Vec<Entries>,
+    /// If the lists have codes in the place of their groups.
+    pub dictionary: Option<Dictionary>,
 }
 
 /// Where each key of a batch lies in a summary.
@@ -65,15 +68,35 @@ impl Entries {
                 positions.iter().zip(&*words).for_each(|(&position, &word)| column[position] = word);
             }
         }
-        let mut carried_bounds = Bounds::empty(carried.len());
-        let words = columns[node.state_words..].iter().map(|column| Words::Borrowed(column)).collect();
-        carried_bounds.include(&Keys { rows: table.key_count(), words });
         Ok(Self {
-            carried_bounds,
+            carried_bounds: bounds_of(&columns[node.state_words..]),
             greatest: columns[..node.state_words].iter().map(|words| words.iter().copied().fold(0, u64::max)).collect(),
             columns,
             arena: table.into_arena(),
         })
+    }
+
+    /// A copy whose texts point into this.
+    pub fn borrowed_copy(&self, pool: &SharedPool) -> Result<Self> {
+        let copy = |words: &Buffer<u64>| {
+            let mut copy = Buffer::new(pool);
+            copy.extend_from_slice(words).map(|()| copy)
+        };
+        Ok(Self {
+            columns: self.columns.iter().map(copy).collect::<Result<_>>()?,
+            greatest: self.greatest.clone(),
+            carried_bounds: self.carried_bounds.clone(),
+            arena: Arena::new(pool),
+        })
+    }
+
+    pub fn replace_groups(&mut self, codes: Buffer<u64>) {
+        self.carried_bounds = bounds_of(std::slice::from_ref(&codes));
+        self.columns.splice(self.greatest.len().., [codes]);
+    }
+
+    pub fn count(&self) -> usize {
+        self.columns[0].len()
     }
 
     pub fn has_unit_weights(&self) -> bool {
@@ -83,6 +106,13 @@ impl Entries {
     fn bytes(&self) -> usize {
         self.columns.iter().map(Buffer::bytes).sum::<usize>() + self.arena.bytes()
     }
+}
+
+fn bounds_of(columns: &[Buffer<u64>]) -> Bounds {
+    let mut bounds = Bounds::empty(columns.len());
+    let words = columns.iter().map(|column| Words::Borrowed(column)).collect();
+    bounds.include(&Keys { rows: columns.first().map_or(0, |column| column.len()), words });
+    bounds
 }
 
 impl Shard {
@@ -126,7 +156,7 @@ impl Shard {
 impl Summary {
     pub fn new(shards: Shards, parts: impl IntoIterator<Item = Shard>) -> Self {
         let (indexes, lists): (Vec<_>, Vec<_>) = parts.into_iter().map(|shard| (shard.index, shard.entries)).unzip();
-        Self { shards, indexes, lists: lists.into_iter().flatten().collect() }
+        Self { shards, indexes, lists: lists.into_iter().flatten().collect(), dictionary: None }
     }
 
     /// Joins the shards into one, if that is possible and cheap.
@@ -141,7 +171,8 @@ impl Summary {
     }
 
     pub fn bytes(&self) -> usize {
-        self.indexes.iter().map(KeyTable::bytes).chain(self.lists.iter().map(Entries::bytes)).sum()
+        let lists = self.lists.iter().map(Entries::bytes).chain(self.dictionary.iter().map(Dictionary::bytes));
+        self.indexes.iter().map(KeyTable::bytes).chain(lists).sum()
     }
 
     pub fn bounds(&self) -> Option<Bounds> {
