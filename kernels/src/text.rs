@@ -9,6 +9,9 @@
 //! crate is that words in a batch point into whatever the batch was made from, and that whoever keeps a text beyond
 //! its batch first copies it into an [`Arena`] of its own.
 
+use std::hint::select_unpredictable;
+use std::ptr::without_provenance;
+
 use crate::cache::prefetch;
 use crate::error::Result;
 use crate::memory::{Buffer, SharedPool};
@@ -44,10 +47,13 @@ impl Text {
         self.length() <= INLINE_BYTES
     }
 
-    /// Asks for the first and the last byte of a long text. It does no harm to a short one.
+    /// Asks for the first and the last byte of a long text, and without a branch for nothing if it is short.
     #[inline(always)]
     pub fn prefetch(self) {
-        let bytes = std::ptr::without_provenance::<u8>(self.0[1] as usize);
+        // An address that is not mapped costs a walk of the page tables each time.
+        static CACHED: [u8; INLINE_BYTES + 1] = [0; _];
+        let bytes =
+            select_unpredictable(self.is_inline(), &raw const CACHED[1], without_provenance(self.0[1] as usize));
         prefetch(bytes);
         prefetch(bytes.wrapping_add(self.length().wrapping_sub(1)));
     }

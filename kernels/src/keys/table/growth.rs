@@ -22,6 +22,39 @@ const MERGED_EIGHTHS: usize = 5;
 /// So many keys tell what share of them is new, to within a tenth.
 const SAMPLED_KEYS: usize = 128;
 
+/// Rows that tell the share of new keys, to within a few hundredths.
+const SAMPLED_ROWS: usize = 2048;
+
+/// The share of rows that brought a new key, at first and of late. If keys come at random, it falls in step with the
+/// share of all keys that has been seen. Statistics of distinct values, which come from samples, can be ten times too high.
+#[derive(Default)]
+pub(super) struct Novelty {
+    first: f64,
+    recent: f64,
+    /// Since `recent` was set.
+    rows: usize,
+    added: usize,
+}
+
+impl Novelty {
+    pub fn note(&mut self, rows: usize, added: usize) {
+        (self.rows, self.added) = (self.rows + rows, self.added + added);
+        if self.rows >= SAMPLED_ROWS {
+            let recent = self.added as f64 / self.rows as f64;
+            *self = Self { first: if self.first > 0.0 { self.first } else { recent }, recent, rows: 0, added: 0 };
+        }
+    }
+
+    /// How many keys there will be in the end, if there are `keys` now; a little too few rather than too many.
+    fn total(&self, keys: usize) -> usize {
+        if self.recent < self.first {
+            (0.9 * keys as f64 / (1.0 - self.recent / self.first)) as usize
+        } else {
+            usize::MAX
+        }
+    }
+}
+
 impl KeyTable {
     /// Makes room for `more` keys that will arrive in hash order, which would pile up in a table that grows later.
     pub fn reserve(&mut self, more: usize) -> Result<()> {
@@ -94,8 +127,9 @@ impl KeyTable {
             })
         });
         let needed = 2 * keys + 1;
+        let expected_keys = self.expected_keys.min(self.novelty.total(self.keys));
         let foreseen =
-            (2 * self.expected_keys).min(LEAP * needed).min(limit / (16 * (self.state_words + self.format.words())));
+            (2 * expected_keys).min(LEAP * needed).min(limit / (16 * (self.state_words + self.format.words())));
         Some(match (grid, &self.form) {
             (Some(bounds), _) => Form::Direct(Grid::new(bounds)),
             (None, Form::Direct(_)) => self.buckets_for(needed),

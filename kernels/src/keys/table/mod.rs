@@ -15,6 +15,7 @@ mod stretch;
 
 use std::ops::Range;
 
+use growth::Novelty;
 pub use shards::Shards;
 
 use super::compare::dispatch;
@@ -50,6 +51,7 @@ pub struct KeyTable {
     /// Rows that will add to it or look it up.
     expected_visits: usize,
     expected_bounds: Option<Bounds>,
+    novelty: Novelty,
     /// `Some` for a shard that must stay hashed: see [`Buckets::skip`].
     skip: Option<u32>,
 }
@@ -71,6 +73,7 @@ impl KeyTable {
             expected_keys: 0,
             expected_visits: 0,
             expected_bounds: None,
+            novelty: Novelty::default(),
             skip: None,
         })
     }
@@ -189,6 +192,7 @@ impl KeyTable {
             }
         };
         self.keys += added;
+        self.novelty.note(keys.rows, added);
         Ok(slots)
     }
 
