@@ -281,7 +281,7 @@ impl AggJoinPlanner {
         let planned = |&leaf: &usize| {
             let plan = self.plan();
             let (parent, join) = match plan.parent(leaf) {
-                None => (leaf, "ROOT"),
+                None => (leaf, if plan.is_hub(leaf) { "HUB" } else { "ROOT" }),
                 Some((parent, JoinKind::Inner)) => (parent, "INNER"),
                 Some((parent, JoinKind::Left)) => (parent, "LEFT"),
                 Some((parent, JoinKind::Semi)) => (parent, "SEMI"),

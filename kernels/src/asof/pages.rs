@@ -125,7 +125,7 @@ impl PageTable {
 
     /// Copies out the values at `rows`, with zeros for a row that was never written.
     pub fn gather<const WIDTH: usize>(&self, rows: &[u32], into: &mut [[u8; WIDTH]]) {
-        // Rows in order, within one page, need no prefetch and no look at the table.
+        // Rows in order, within one page, need no look at the table, and the next batch likely follows on.
         let per_page = PAGE_BYTES / WIDTH;
         if let [first, .., last] = *rows
             && let Some(&(start, len)) = self.extents.get(first as usize / per_page)
@@ -133,8 +133,13 @@ impl PageTable {
             && rows.iter().zip(&rows[1..]).fold(true, |ordered, (row, next)| ordered & (row <= next))
         {
             // SAFETY: `pages` owns `len` bytes at `start`, and never changes them.
-            let page = unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(start), len / WIDTH) };
-            return into.iter_mut().zip(rows).for_each(|(value, &row)| *value = page[row as usize % per_page]);
+            let page: &[[u8; WIDTH]] =
+                unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(start), len / WIDTH) };
+            for (value, place) in into.iter_mut().zip(rows.iter().map(|&row| row as usize % per_page)) {
+                prefetch(page.as_ptr().wrapping_add(place + (last - first) as usize));
+                *value = page[place];
+            }
+            return;
         }
         let zeros = [0; WIDTH];
         let (absent, last) = ((&raw const zeros).expose_provenance(), self.extents.len() - 1);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::log::Slots;
-use super::search::{WINDOW, adjacent, bisect, gallop, is_boundary};
+use super::search::{WINDOW, adjacent, bisect, gallop, is_boundary, within_window};
 use super::{Batch, Index, NO_ROW, Time};
 use crate::cache::{gather_strided, prefetch};
 use crate::column::gather;
@@ -195,9 +195,16 @@ impl<'a, T: Time> Runs<'a, T> {
     fn follow_one<const TIES: bool>(self, cursor: &mut u32, slot: u32, times: &[T], places: &mut [u32]) -> Moves {
         const POINTS: usize = 4;
         let ((start, run), share) = (self.run(slot), times.len() / POINTS);
+        let places = &mut places[..times.len()];
         let (mut cursors, mut moves) = ([*cursor; POINTS], Moves::default());
+        // The next batch will cover about as much of the run as this one.
+        let span = gallop::<T, TIES>(run, *cursor as usize, times[times.len() - 1]).saturating_sub(*cursor as usize);
         let mut advance = |cursor: &mut u32, row: usize| {
-            moves.advance(cursor, adjacent::<T, TIES>(run, *cursor as usize, times[row]) as u32);
+            prefetch(run.as_ptr().wrapping_add(*cursor as usize + span));
+            match within_window::<T, TIES>(run, *cursor as usize, times[row]) {
+                Some(boundary) => *cursor = boundary as u32,
+                None => moves.advance(cursor, gallop::<T, TIES>(run, *cursor as usize, times[row]) as u32),
+            }
             places[row] = start + *cursor;
         };
         for step in 0..share {
@@ -205,7 +212,8 @@ impl<'a, T: Time> Runs<'a, T> {
         }
         (POINTS * share..times.len()).for_each(|row| advance(&mut cursors[POINTS - 1], row));
         *cursor = cursors[POINTS - 1];
-        moves
+        // Counting the short moves one by one would take a third of the loop.
+        Moves { any: moves.any + span, ..moves }
     }
 
     fn move_cursors(self, cursors: &mut [u32], slots: &[u32], places: &[u32]) -> Moves {

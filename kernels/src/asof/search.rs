@@ -24,15 +24,17 @@ pub(super) fn is_boundary<T: Time, const TIES: bool>(run: &[T], cursor: usize, t
 /// The boundary in `run`, which is expected to be at `cursor` or a little further.
 #[inline(always)]
 pub(super) fn adjacent<T: Time, const TIES: bool>(run: &[T], cursor: usize, time: T) -> usize {
+    within_window::<T, TIES>(run, cursor, time).unwrap_or_else(|| gallop::<T, TIES>(run, cursor.min(run.len()), time))
+}
+
+/// The same, if one comparison of a window finds it.
+#[inline(always)]
+pub(super) fn within_window<T: Time, const TIES: bool>(run: &[T], cursor: usize, time: T) -> Option<usize> {
     // The window starts before the cursor, so it also tells whether the boundary has moved back.
     let from = cursor.saturating_sub(1);
-    if let Some(window) = run.get(from..).and_then(<[T]>::first_chunk::<WINDOW>) {
-        let passed = window.iter().map(|&stored| usize::from(precedes::<T, TIES>(stored, time))).sum::<usize>();
-        if (1..WINDOW).contains(&passed) {
-            return from + passed;
-        }
-    }
-    gallop::<T, TIES>(run, cursor.min(run.len()), time)
+    let window = run.get(from..from + WINDOW)?;
+    let passed = window.iter().map(|&stored| usize::from(precedes::<T, TIES>(stored, time))).sum::<usize>();
+    (1..WINDOW).contains(&passed).then_some(from + passed)
 }
 
 /// The boundary in `run`, in steps that double from `cursor`, either way.
