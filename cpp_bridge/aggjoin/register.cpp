@@ -2,6 +2,7 @@
 
 #include "aggjoin/logical_aggjoin.hpp"
 #include "aggjoin/shared_joins.hpp"
+#include "aggjoin/shared_scans.hpp"
 #include "common/trace.hpp"
 #include "duckdb/main/client_context.hpp"
 #include "duckdb/catalog/catalog_entry/aggregate_function_catalog_entry.hpp"
@@ -10,6 +11,7 @@
 #include "duckdb/main/config.hpp"
 #include "duckdb/optimizer/optimizer.hpp"
 #include "duckdb/optimizer/optimizer_extension.hpp"
+#include "duckdb/planner/binder.hpp"
 #include "duckdb/planner/expression/list.hpp"
 #include "duckdb/planner/operator/logical_aggregate.hpp"
 #include "duckdb/planner/operator/logical_materialized_cte.hpp"
@@ -119,18 +121,24 @@ void InlineSharedJoins(Binder &binder, unique_ptr<LogicalOperator> &slot, MatchO
 	}
 }
 
-void Fuse(ClientContext &context, unique_ptr<LogicalOperator> &slot, MatchOptions options) {
+void Fuse(Binder &binder, unique_ptr<LogicalOperator> &slot, MatchOptions options) {
 	if (IsAggregation(*slot)) {
-		auto result = MatchAggregation(context, *slot, options);
+		auto result = MatchAggregation(binder.context, *slot, options);
 		if (TracingPlans()) {
 			Trace("AGGJOIN", (result.match ? "fused: " : "native: ") + result.reason);
 		}
 		if (result.match) {
-			slot = make_uniq<LogicalAggJoin>(context, *slot, std::move(*result.match));
+			auto shared = ShareScans(binder, *result.match);
+			slot = make_uniq<LogicalAggJoin>(binder.context, *slot, std::move(*result.match));
+			if (shared) {
+				shared->SetEstimatedCardinality(slot->estimated_cardinality);
+				shared->children[1] = std::move(slot);
+				slot = std::move(shared);
+			}
 		}
 	}
 	for (idx_t child = 0; child < FusableChildren(*slot); child++) {
-		Fuse(context, slot->children[child], options);
+		Fuse(binder, slot->children[child], options);
 	}
 }
 
@@ -148,7 +156,7 @@ void AfterOptimizers(OptimizerExtensionInput &input, unique_ptr<LogicalOperator>
 	if (options.trust_statistics) {
 		InlineSharedJoins(input.optimizer.binder, plan, options);
 	}
-	Fuse(input.context, plan, options);
+	Fuse(input.optimizer.binder, plan, options);
 }
 
 } // namespace

@@ -197,6 +197,7 @@ mod ffi {
         fn aggjoin_tame_magnitude() -> f64;
         fn plan_aggjoin(query: &JoinQuery) -> Result<Box<AggJoinPlanner>>;
         fn planning(self: &AggJoinPlanner) -> Planning;
+        fn shares_scans(self: &AggJoinPlanner, reads: usize, columns: usize, memory: usize) -> bool;
         /// Each after its children. The last may be a hub, which follows the query's leaves and takes no rows.
         fn leaves(self: &AggJoinPlanner) -> Result<Vec<PlannedLeaf>>;
         fn start(
@@ -275,6 +276,10 @@ impl AggJoinPlanner {
         };
         let reason = self.0.as_ref().map_or_else(Refusal::to_string, |plan| plan.costs.to_string());
         ffi::Planning { verdict, reason, equality, gain }
+    }
+
+    fn shares_scans(&self, reads: usize, columns: usize, memory: usize) -> bool {
+        self.0.as_ref().is_ok_and(|plan| plan.sharing.pays(reads, columns, memory))
     }
 
     fn leaves(&self) -> Guarded<Vec<ffi::PlannedLeaf>> {

@@ -5,6 +5,7 @@ mod cost;
 mod hub;
 mod node;
 mod program;
+mod sharing;
 mod terms;
 mod tree;
 
@@ -14,6 +15,7 @@ use std::fmt;
 pub use cost::Costs;
 pub(super) use hub::Hub;
 pub(super) use node::{Node, Operand, Probe, Step};
+pub use sharing::Sharing;
 pub(super) use terms::{Form, Output, Part};
 
 use super::query::{JoinKind, MAX_LEAVES, Query};
@@ -35,6 +37,7 @@ pub struct Plan {
     /// The root's state words that tell of an overflowed product.
     pub(super) checks: Vec<usize>,
     pub costs: Costs,
+    pub sharing: Sharing,
 }
 
 #[derive(Debug, PartialEq)]
@@ -93,7 +96,16 @@ impl Plan {
             .expect("block zero has a leaf");
         let Program { nodes, groups, outputs, checks } = program::compile(&extended, &tree, &estimate.tables);
         let costs = cost::compare(query, &graph, &estimate, least_joined);
-        Ok(Self { nodes, order: tree.order, hub: tree.hub, groups, outputs, checks, costs })
+        Ok(Self {
+            nodes,
+            order: tree.order,
+            hub: tree.hub,
+            groups,
+            outputs,
+            checks,
+            costs,
+            sharing: Sharing::new(query),
+        })
     }
 
     /// Whether this is a leaf that the planner added after those of the query. It takes no rows.
