@@ -84,7 +84,7 @@ impl Partial {
             if limit <= self.limit {
                 self.flush(leaf)?;
             }
-            self.limit = limit;
+            self.limit = limit.max(self.spill.as_ref().map_or(0, Spill::least_write_bytes));
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::BATCH_ROWS;
+use super::budget::LEAST_TABLE_BYTES;
 use crate::column::{Words, gather};
 use crate::error::Result;
 use crate::keys::Shards;
@@ -52,6 +53,12 @@ impl Spill {
 
     pub fn text_bytes(&self) -> usize {
         self.pieces.iter().flatten().map(|piece| piece.text_bytes).sum()
+    }
+
+    /// What is worth collecting for the next write, even if spilling is forced. Pieces of a few rows would otherwise
+    /// make a large input take minutes.
+    pub fn least_write_bytes(&self) -> usize {
+        (self.tape.position() / 4).min(LEAST_TABLE_BYTES)
     }
 
     /// Writes the rows with the numbers `ids`, each to its partition. `fetch` gives the columns of some of them.
@@ -143,11 +150,8 @@ impl SpillWriter {
             }
         }
         // A buffer doubles, and is then rounded up to a huge page.
-        if 4 * self.partitions.len() * (8 * self.columns.len() + 5) + self.arena.bytes() >= self.limit {
-            self.flush()
-        } else {
-            Ok(())
-        }
+        let bytes = 4 * self.partitions.len() * (8 * self.columns.len() + 5) + self.arena.bytes();
+        if bytes >= self.limit.max(self.spill.least_write_bytes()) { self.flush() } else { Ok(()) }
     }
 
     fn flush(&mut self) -> Result<()> {
