@@ -17,6 +17,14 @@ use crate::model::Answer;
 pub struct Machine {
     pub threads: usize,
     pub forces_spilling: bool,
+    /// Other operators take memory and give it back, as the thread's random numbers say.
+    pub busy: bool,
+}
+
+impl Machine {
+    pub fn new(threads: usize, forces_spilling: bool) -> Self {
+        Self { threads, forces_spilling, busy: false }
+    }
 }
 
 impl Host for Machine {
@@ -25,7 +33,7 @@ impl Host for Machine {
     }
 
     fn grant(&self, wanted: usize) -> usize {
-        wanted
+        if self.busy { wanted.min(1 << fastrand::choice([20, 23, 23, 30]).unwrap()) } else { wanted }
     }
 
     fn forces_spilling(&self) -> bool {

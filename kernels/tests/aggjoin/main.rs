@@ -32,7 +32,7 @@ fn small_trees_agree_with_the_model() {
     let mut reports = Vec::new();
     for seed in 0..1500 {
         let mut rng = Rng::with_seed(seed);
-        let machine = Machine { threads: rng.usize(1..4), forces_spilling: seed % 4 == 0 };
+        let machine = Machine::new(rng.usize(1..4), seed % 4 == 0);
         reports.extend(check(seed, &Case::random(&mut rng, 5, 16), machine, usize::MAX).unwrap());
     }
     assert!(reports.iter().any(|leaf| leaf.lists && leaf.spilled));
@@ -49,7 +49,7 @@ fn hubs_that_pair_lists_agree_with_the_model() {
         let visible = case.visible_leaves();
         let keys = (0..rng.usize(..3)).map(|input| InputRef { leaf: 0, input });
         case.query.groups = keys.chain(visible.iter().map(|&leaf| InputRef { leaf, input: GROUP })).collect();
-        let machine = Machine { threads: 2, forces_spilling: seed % 4 == 0 };
+        let machine = Machine::new(2, seed % 4 == 0);
         let reports = check(seed, &case, machine, usize::MAX).unwrap();
         if visible.len() > 1 && Plan::new(&case.query).unwrap().order().len() > case.rows.len() {
             *(if reports.len() > case.rows.len() { &mut with_table } else { &mut without }) += 1;
@@ -73,7 +73,7 @@ fn codes_agree_with_the_model_when_their_table_overflows() {
             (input.distinct, input.dense) = (Some(4.0), false);
         }
         case.query.leaves[0].inputs[1].distinct = Some(1e6);
-        let reports = check(seed, &case, Machine { threads: 1, forces_spilling: false }, usize::MAX).unwrap();
+        let reports = check(seed, &case, Machine::new(1, false), usize::MAX).unwrap();
         assert!(reports[0].coded, "seed {seed}");
     }
 }
@@ -87,7 +87,7 @@ fn long_lists_agree_with_the_model() {
         if case.query.outer_joins.is_empty() {
             case.query.groups.push(InputRef { leaf: 1, input: 0 });
         }
-        check(seed, &case, Machine { threads: 2, forces_spilling: false }, usize::MAX).unwrap();
+        check(seed, &case, Machine::new(2, false), usize::MAX).unwrap();
     }
 }
 
@@ -96,7 +96,7 @@ fn sharded_tables_agree_with_the_model() {
     let mut reports = Vec::new();
     for seed in 0..8 {
         let case = Case::random(&mut Rng::with_seed(seed), 2, 400_000);
-        reports.extend(check(seed, &case, Machine { threads: 3, forces_spilling: false }, usize::MAX).unwrap());
+        reports.extend(check(seed, &case, Machine::new(3, false), usize::MAX).unwrap());
     }
     for direct in [false, true] {
         assert!(reports.iter().any(|leaf| leaf.shards > 1 && leaf.direct == direct));
@@ -104,10 +104,23 @@ fn sharded_tables_agree_with_the_model() {
 }
 
 #[test]
+fn tables_that_outgrow_their_grant_agree_with_the_model() {
+    let mut reports = Vec::new();
+    for seed in 0..12 {
+        fastrand::seed(seed);
+        let machine = Machine { busy: true, ..Machine::new(2, false) };
+        reports.extend(check(seed, &Case::random(&mut Rng::with_seed(seed), 2, 200_000), machine, usize::MAX).unwrap());
+    }
+    for merged in [false, true] {
+        assert!(reports.iter().any(|leaf| leaf.spilled && leaf.merged == merged));
+    }
+}
+
+#[test]
 fn a_refused_allocation_is_an_error_and_leaves_nothing_behind() {
     let finished = (0..300).filter(|&seed| {
         let mut rng = Rng::with_seed(seed);
-        let (machine, memory) = (Machine { threads: 2, forces_spilling: rng.bool() }, 1 << rng.u32(8..20));
+        let (machine, memory) = (Machine::new(2, rng.bool()), 1 << rng.u32(8..20));
         check(seed, &Case::random(&mut rng, 4, 16), machine, memory).is_some()
     });
     assert!((30..270).contains(&finished.count()));

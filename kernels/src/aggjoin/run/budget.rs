@@ -51,9 +51,16 @@ impl Budget {
 
     /// The bytes that a table of each thread may take, at most `wanted`.
     pub fn table_limit(&self, wanted: usize) -> usize {
-        if self.host.forces_spilling() {
-            return 0;
-        }
+        if self.host.forces_spilling() { 0 } else { self.share(wanted) }
+    }
+
+    /// What is worth collecting, although spilling is forced, once so many bytes have been `spilled`. Pieces of a few
+    /// rows would otherwise make a large input take minutes.
+    pub fn forced_limit(&self, spilled: usize) -> usize {
+        if self.host.forces_spilling() { self.share(spilled / 4).min(spilled / 4) } else { 0 }
+    }
+
+    fn share(&self, wanted: usize) -> usize {
         if wanted <= LEAST_TABLE_BYTES {
             return LEAST_TABLE_BYTES;
         }

@@ -80,11 +80,12 @@ impl Partial {
     ) -> Result<()> {
         leaf.context.pool.poll()?;
         while !add_rows(leaf, &mut self.table, self.limit, keys, weights, &states)? {
-            let limit = leaf.context.budget.table_limit(16 * self.limit);
+            let budget = &leaf.context.budget;
+            let limit = budget.table_limit(16 * self.limit);
             if limit <= self.limit {
                 self.flush(leaf)?;
             }
-            self.limit = limit.max(self.spill.as_ref().map_or(0, Spill::least_write_bytes));
+            self.limit = limit.max(budget.forced_limit(self.spill.as_ref().map_or(0, Spill::bytes)));
         }
         Ok(())
     }
@@ -159,7 +160,8 @@ impl Strategy {
         let hashed =
             |(leaf, partials): &(Leaf, &[Partial])| leaf.hashed_bytes(partials.iter().map(Partial::entries).sum());
         let hashed_bytes = leaves.iter().map(hashed).sum::<usize>() + text_bytes;
-        let ranges = Self::common_bounds(tables().collect()).filter(|_| spills().next().is_none() && !leaf.has_lists);
+        let spilled = spills().next().is_some();
+        let ranges = Self::common_bounds(tables().collect()).filter(|_| !spilled && !leaf.has_lists);
         let state_words: usize = leaves.iter().map(|(leaf, _)| leaf.node.state_words).sum();
         let merged_bytes =
             ranges.as_ref().map_or(hashed_bytes, |bounds| bounds.volume() * 8 * state_words + text_bytes);
@@ -170,14 +172,14 @@ impl Strategy {
             !leaf.has_lists && partials.iter().filter(|partial| partial.entries() > 0).count() <= 1
         });
         let fits = |bytes| entries == 0 || leaf.table_format.words() == 0 || budget.can_keep(bytes);
-        if spills().next().is_none() && (small || alone) && fits(table_bytes + if alone { 0 } else { merged_bytes }) {
+        if !spilled && (small || alone) && fits(table_bytes + if alone { 0 } else { merged_bytes }) {
             return strategy(Shards::ONE, Preparation::None, true);
         }
         let shard_bits = |bytes: usize, each: usize| {
             bytes.div_ceil(each.max(1)).max(2 * budget.host.threads()).next_power_of_two().ilog2().min(PARTITION_BITS)
         };
         let bits = shard_bits(merged_bytes, if transient { TRANSIENT_SHARD_BYTES } else { SHARD_BYTES });
-        if !leaf.has_lists && fits(table_bytes + if transient { 0 } else { merged_bytes }) {
+        if !spilled && !leaf.has_lists && fits(table_bytes + if transient { 0 } else { merged_bytes }) {
             return match ranges {
                 Some(bounds) => {
                     let extent = bounds.0[0].1.abs_diff(bounds.0[0].0) + 1;

@@ -165,7 +165,7 @@ impl Passage<'_> {
         });
         let format = &context.edge_formats[node.probes[stage].child];
         let columns: Vec<Words> = live.iter().map(|&column| batch.words(column)).collect();
-        writer.push(&columns, &format.hashes(&batch.keys(node, &node.probes[stage].keys, format)))
+        writer.push(&columns, &format.hashes(&batch.keys(node, &node.probes[stage].keys, format)), &context.budget)
     }
 }
 

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::BATCH_ROWS;
-use super::budget::LEAST_TABLE_BYTES;
+use super::budget::Budget;
 use crate::column::{Words, gather};
 use crate::error::Result;
 use crate::keys::Shards;
@@ -55,10 +55,8 @@ impl Spill {
         self.pieces.iter().flatten().map(|piece| piece.text_bytes).sum()
     }
 
-    /// What is worth collecting for the next write, even if spilling is forced. Pieces of a few rows would otherwise
-    /// make a large input take minutes.
-    pub fn least_write_bytes(&self) -> usize {
-        (self.tape.position() / 4).min(LEAST_TABLE_BYTES)
+    pub fn bytes(&self) -> usize {
+        self.tape.position()
     }
 
     /// Writes the rows with the numbers `ids`, each to its partition. `fetch` gives the columns of some of them.
@@ -139,7 +137,7 @@ impl SpillWriter {
         Self { columns, partitions: Buffer::new(&spill.pool), arena: Arena::new(&spill.pool), spill, limit }
     }
 
-    pub fn push(&mut self, columns: &[Words], hashes: &[u64]) -> Result<()> {
+    pub fn push(&mut self, columns: &[Words], hashes: &[u64], budget: &Budget) -> Result<()> {
         let start = self.partitions.len();
         self.partitions.grow(hashes.len())?.iter_mut().zip(hashes).for_each(|(into, &hash)| *into = partition_of(hash));
         self.columns.iter_mut().zip(columns).try_for_each(|(buffer, words)| buffer.extend_from_slice(words))?;
@@ -151,7 +149,11 @@ impl SpillWriter {
         }
         // A buffer doubles, and is then rounded up to a huge page.
         let bytes = 4 * self.partitions.len() * (8 * self.columns.len() + 5) + self.arena.bytes();
-        if bytes >= self.limit.max(self.spill.least_write_bytes()) { self.flush() } else { Ok(()) }
+        if bytes >= self.limit {
+            self.flush()?;
+            self.limit = self.limit.max(budget.forced_limit(self.spill.bytes()));
+        }
+        Ok(())
     }
 
     fn flush(&mut self) -> Result<()> {
