@@ -17,11 +17,11 @@ struct EvictingPool : BufferPool {
 };
 } // namespace
 
-void MakeHeadroom(BufferManager &manager, idx_t bytes) {
+bool MakeHeadroom(BufferManager &manager, idx_t bytes) {
 	const auto limit = manager.GetMaxMemory();
 	const auto wanted = MinValue(limit, bytes + MinValue(HEADROOM, limit / LIMIT_DIVISOR));
 	if (manager.GetUsedMemory() <= limit - wanted || !manager.HasTemporaryDirectory()) {
-		return;
+		return false;
 	}
 	try {
 		(manager.GetBufferPool().*&EvictingPool::EvictBlocks)(QueryContext(), MemoryTag::EXTENSION, 0, limit - wanted,
@@ -29,6 +29,7 @@ void MakeHeadroom(BufferManager &manager, idx_t bytes) {
 	} catch (const OutOfMemoryException &) {
 		// The temporary directory is at its limit, but the query may not need more of it
 	}
+	return true;
 }
 
 } // namespace merganser

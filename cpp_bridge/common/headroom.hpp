@@ -7,6 +7,7 @@
 namespace merganser {
 
 //! Evicts what it can, so that there is headroom after `bytes` more. It does not fail for lack of memory.
-void MakeHeadroom(duckdb::BufferManager &manager, duckdb::idx_t bytes);
+//! Returns whether it had to evict.
+bool MakeHeadroom(duckdb::BufferManager &manager, duckdb::idx_t bytes);
 
 } // namespace merganser

@@ -12,6 +12,8 @@ using namespace duckdb;
 namespace {
 
 constexpr const char *PANIC_SETTING = "debug_kernel_panic_at";
+//! The kernels map a buffer of this size, so it cannot reuse the evicted blocks that the allocator keeps
+constexpr idx_t MAPPED_BYTES = 2 << 20;
 
 class ManagedBlock final : public HostBlock {
 public:
@@ -40,8 +42,9 @@ public:
 	}
 
 	void Reserve(size_t bytes) const override {
-		if (bytes >= BlockSize()) {
-			MakeHeadroom(manager, bytes);
+		const auto evicted = bytes >= BlockSize() && MakeHeadroom(manager, bytes);
+		if (evicted && bytes >= MAPPED_BYTES && Allocator::SupportsFlush()) {
+			Allocator::FlushAll();
 		}
 		manager.ReserveMemory(bytes);
 	}
