@@ -57,7 +57,8 @@ const INFINITIES: &[&str] = &["infinity", "-infinity"];
 const FLOAT_EXTREMES: &[&str] = &["nan", "-nan", "inf", "-inf", "-0.0", "0.0"];
 const BIGINT_EXTREMES: &[&str] = &["-9223372036854775808", "9223372036854775807", "-1", "4294967296"];
 const TEXT_EXTREMES: &[&str] = &["", "é", "twelve bytes", "twelve bytes+", "twelve bytes-", "K1"];
-const HOURS: &str = "TIMESTAMP '1969-12-30' + to_hours(# * 12)";
+/// Folded into the years that TIMESTAMP_NS can hold.
+const HOURS: &str = "TIMESTAMP '1969-12-30' + to_hours(# % 200000 * 12) + to_seconds(# // 200000)";
 const SECONDS: &str = "TIME '00:00:00' + to_seconds(#)";
 
 pub const BOOLEAN: Type = Type::new("BOOLEAN", Boolean, "# % 2 = 1", &[]).with_values(2);
