@@ -63,11 +63,11 @@ const SECONDS: &str = "TIME '00:00:00' + to_seconds(#)";
 
 pub const BOOLEAN: Type = Type::new("BOOLEAN", Boolean, "# % 2 = 1", &[]).with_values(2);
 const TINYINT: Type = Type::new("TINYINT", Integer, "# % 128 - 3", &["-128", "127"]).with_values(128);
-const SMALLINT: Type = Type::new("SMALLINT", Integer, "# - 3", &["-32768", "32767"]);
+const SMALLINT: Type = Type::new("SMALLINT", Integer, "# % 32768 - 3", &["-32768", "32767"]).with_values(32768);
 pub const INTEGER: Type = Type::new("INTEGER", Integer, "# - 3", &["-2147483648", "2147483647"]);
 pub const BIGINT: Type = Type::new("BIGINT", Integer, "# - 3", BIGINT_EXTREMES);
 const UTINYINT: Type = Type::new("UTINYINT", Integer, "# % 256", &["255"]).with_values(256);
-const USMALLINT: Type = Type::new("USMALLINT", Integer, "#", &["65535"]);
+const USMALLINT: Type = Type::new("USMALLINT", Integer, "# % 65536", &["65535"]).with_values(65536);
 const UINTEGER: Type = Type::new("UINTEGER", Integer, "#", &["4294967295"]);
 const UBIGINT: Type = Type::new("UBIGINT", Integer, "#", &["18446744073709551615", "9223372036854775808"]);
 const SPARSE: Type = Type::new("BIGINT", Integer, "(# - 3) * 100000000003", BIGINT_EXTREMES);
@@ -96,7 +96,7 @@ const TIMESTAMP_S: Type = Type::new("TIMESTAMP_S", Timestamp, HOURS, INFINITIES)
 const TIMESTAMP_MS: Type = Type::new("TIMESTAMP_MS", Timestamp, HOURS, INFINITIES);
 const TIMESTAMP_NS: Type = Type::new("TIMESTAMP_NS", Timestamp, HOURS, INFINITIES);
 const TIMESTAMPTZ: Type = Type::new("TIMESTAMPTZ", Timestamp, "to_timestamp(# * 43200)", INFINITIES);
-const TIME: Type = Type::new("TIME", Fixed, SECONDS, &["24:00:00"]);
+const TIME: Type = Type::new("TIME", Fixed, SECONDS, &["24:00:00"]).with_values(86400);
 const TIMETZ: Type = Type::new("TIMETZ", Fixed, SECONDS, &["00:00:01+05", "23:00:00-03", "01:00:00+01"]);
 const INTERVAL: Type = Type {
     canonical: "(((year(#) * 12 + month(#)) * 30 + day(#)) * 24 + hour(#))",
