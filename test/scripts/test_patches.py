@@ -61,3 +61,11 @@ def test_patch_that_does_not_fit_is_named(run, tmp_path):
     assert "stale.patch" in run(OVERLAY, fails=True)
     assert "stale.patch" in run("scripts/apply-patches", fails=True)
     assert (tmp_path / f"duckdb/{EDITED}.rej").exists()
+
+
+def test_unity_file_changes_when_one_more_part_is_patched(run, tmp_path):
+    unit = tmp_path / "overlay/ub_src_common.cpp"
+    run(f"scripts/apply-patches && echo >> duckdb/{EDITED} && {OVERLAY}")
+    before = unit.read_bytes()
+    run(f"echo >> duckdb/src/common/random_engine.cpp && {OVERLAY}")
+    assert unit.read_bytes() != before
