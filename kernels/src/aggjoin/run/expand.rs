@@ -6,9 +6,12 @@ use super::probe::{Child, Probed};
 use super::summary::{Entries, Hits, LIST_START};
 use crate::aggjoin::plan::Probe;
 use crate::aggjoin::query::JoinKind;
+use crate::cache::gather_ahead;
 
 /// Runs at least this long are copied as slices; shorter ones are gathered row by row.
 const LONG_RUN: usize = 16;
+/// A smaller column of entries stays in the shared cache, whose delay the processor hides by itself.
+const PREFETCHED_BYTES: usize = 4 << 20;
 
 /// One row of the batch with consecutive entries of one list.
 #[derive(Clone, Copy)]
@@ -34,8 +37,8 @@ pub fn expand<'a>(probe: &Probe, child: Child, mut batch: Batch<'a>, hits: &Hits
     let repeats = lengths.iter().fold(0, |bits, length| bits | length) > 1;
     if !repeats && hits.shards.is_none() && !(probe.kind == JoinKind::Left && lengths.contains(&0)) {
         attach(probe, &lists, &mut batch, |shards| {
-            let words = shards[0];
-            starts.iter().map(|&start| words[start as usize]).collect()
+            let (words, starts) = (shards[0], &starts[..]);
+            gather_from(shards, starts.len(), move |row| (words, starts[row] as usize))
         });
         return Probed::Rows(batch);
     }
@@ -62,7 +65,16 @@ fn attach(probe: &Probe, lists: &[&Entries], batch: &mut Batch, read: impl Fn(&[
 }
 
 fn first_entries(runs: &[Run], shards: &[&[u64]]) -> Vec<u64> {
-    runs.iter().map(|run| shards[run.shard as usize][run.start]).collect()
+    gather_from(shards, runs.len(), move |run| (shards[runs[run].shard as usize], runs[run].start))
+}
+
+/// As [`gather_ahead`], which pays only if the column's `shards` are large.
+#[inline(always)]
+fn gather_from<'a>(shards: &[&[u64]], rows: usize, place: impl Fn(usize) -> (&'a [u64], usize) + Copy) -> Vec<u64> {
+    if shards.iter().map(|&words| size_of_val(words)).sum::<usize>() > PREFETCHED_BYTES {
+        return gather_ahead(rows, place);
+    }
+    (0..rows).map(place).map(|(words, index)| words[index]).collect()
 }
 
 impl Expansion<'_> {

@@ -18,6 +18,8 @@ const SERIAL_ENTRIES: usize = 1 << 17;
 const SERIAL_LIST_ENTRIES: usize = 1 << 19;
 /// A shard is built within the last-level cache, and is large enough for huge pages.
 const SHARD_BYTES: usize = 4 << 20;
+/// One of lists keeps a column for each word, and each of those must be large enough.
+const LIST_SHARD_ENTRIES: usize = 1 << 19;
 /// One that is emitted at once stays in a core's own cache, and reuses the memory of the one before.
 const TRANSIENT_SHARD_BYTES: usize = 512 << 10;
 /// More entries than one flush writes to one partition, which is as many as arrive in hash order.
@@ -195,8 +197,13 @@ impl Strategy {
             };
         }
         let shard_bytes = if budget.host.forces_spilling() { SHARD_BYTES } else { budget.table_limit(SHARD_BYTES) };
-        let bits = shard_bits(hashed_bytes, shard_bytes);
-        strategy(Shards::Hashed { bits }, Preparation::Flush, !transient && fits(hashed_bytes))
+        let resident = !transient && fits(hashed_bytes);
+        let bits = if resident && leaf.has_lists {
+            shard_bits(entries, LIST_SHARD_ENTRIES)
+        } else {
+            shard_bits(hashed_bytes, shard_bytes)
+        };
+        strategy(Shards::Hashed { bits }, Preparation::Flush, resident)
     }
 
     /// The bounds of all the tables, if one grid for all would not be much larger than those that they have.
