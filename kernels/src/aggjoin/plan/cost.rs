@@ -16,6 +16,8 @@ const DIRECT_ACCESS: f64 = 1.5;
 const HASHED_ACCESS: f64 = 4.0;
 const PER_KEY_COLUMN: f64 = 1.0;
 const PER_TEXT_COLUMN: f64 = 4.0;
+/// More for one in a join key. Those are long more often than groups are, and must then be fetched to be compared.
+const PER_PROBED_TEXT: f64 = 4.0;
 const PER_AGGREGATE: f64 = 1.0;
 /// Comparing with a stored text, and copying the winner.
 const PER_TEXT_AGGREGATE: f64 = 20.0;
@@ -23,6 +25,8 @@ const EXPAND: f64 = 1.0;
 /// Growing a table, merging it with those of other threads, and reading it out.
 const PER_DIRECT_KEY: f64 = 8.0;
 const PER_HASHED_KEY: f64 = 40.0;
+/// A hashed table of more keys is flushed and built again, which costs up to three times that.
+const FLUSHED_KEYS: f64 = 3e6;
 /// A wider key costs in proportion, since the empty rows of its table are as wide.
 const NARROW_KEY_WORDS: f64 = 3.0;
 const PER_LIST_ENTRY: f64 = 50.0;
@@ -47,6 +51,8 @@ const KEYS_IN_CACHE: f64 = 500_000.0;
 /// join up to a few.
 const MANY_TO_MANY_MARGIN: f64 = 3.0;
 const MOST_MARGINS: usize = 3;
+/// A single join with few rows for each key is nearly one along a foreign key, and gets the whole margin only from here.
+const FULL_MARGIN_REPEATS: f64 = 12.0;
 /// Along foreign keys there is little to win, and an estimate that is a little off would make a loss of it.
 const MANY_TO_ONE_MARGIN: f64 = 0.75;
 /// Nor is a gain of less than this worth the risk that a filter which the native join pushes down is lost.
@@ -85,17 +91,16 @@ impl Estimate {
 pub struct Costs {
     fused: f64,
     native: f64,
-    /// How many pairs of leaves are.
-    many_to_many: usize,
+    /// If there is a many-to-many join, what the native cost is multiplied by.
+    margin: Option<f64>,
 }
 
 impl Costs {
     /// How much time fusing is thought to save; the gate opens when this is positive.
     pub fn gain(&self) -> f64 {
-        if self.many_to_many > 0 {
-            self.native * MANY_TO_MANY_MARGIN.powi(self.many_to_many.min(MOST_MARGINS) as i32) - self.fused
-        } else {
-            self.native * MANY_TO_ONE_MARGIN - self.fused - LEAST_MANY_TO_ONE_GAIN
+        match self.margin {
+            Some(margin) => self.native * margin - self.fused,
+            None => self.native * MANY_TO_ONE_MARGIN - self.fused - LEAST_MANY_TO_ONE_GAIN,
         }
     }
 }
@@ -103,7 +108,7 @@ impl Costs {
 impl fmt::Display for Costs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (fused, native) = (self.fused / 1e6, self.native / 1e6);
-        let shape = if self.many_to_many > 0 { "many-to-many" } else { "many-to-one" };
+        let shape = if self.margin.is_some() { "many-to-many" } else { "many-to-one" };
         write!(f, "{shape}, estimated {fused:.2} ms fused and {native:.2} ms native")
     }
 }
@@ -160,7 +165,8 @@ fn access(inputs: &[Input], keys: f64) -> f64 {
 /// What one key costs a table, beside finding it.
 fn upkeep(inputs: &[Input], keys: f64) -> f64 {
     let words: usize = inputs.iter().map(|input| input.kind.words()).sum();
-    if is_direct(inputs, keys) { PER_DIRECT_KEY } else { PER_HASHED_KEY * (words as f64 / NARROW_KEY_WORDS).max(1.0) }
+    let hashed = PER_HASHED_KEY * (words as f64 / NARROW_KEY_WORDS).max(1.0) * (keys / FLUSHED_KEYS).clamp(1.0, 3.0);
+    if is_direct(inputs, keys) { PER_DIRECT_KEY } else { hashed }
 }
 
 /// Up to how many keys a Bloom filter on this input of a leaf drops enough rows to pay for itself.
@@ -237,7 +243,9 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         let (mut fan_out, mut lists) = (1.0, Vec::new());
         for edge in &edges[first_probe..] {
             let child = &shapes[edge.child];
-            estimate.fused += rows.min(read) * fan_out * access(&inputs_at(query, &keys_up[edge.child]), child.keys);
+            let key = inputs_at(query, &keys_up[edge.child]);
+            let texts = key.iter().filter(|input| input.kind == Kind::Text).count() as f64;
+            estimate.fused += rows.min(read) * fan_out * (access(&key, child.keys) + texts * PER_PROBED_TEXT);
             rows = (rows * survival(query, edge, child)).max(1.0);
             if !child.carried.is_empty() {
                 fan_out *= child.entries / child.keys;
@@ -284,9 +292,13 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
 
 /// `least_joined` is the most rows that any root is expected to keep, each of which is in a joined row.
 pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate, least_joined: f64) -> Costs {
-    let many_to_many = count_many_to_many(query, graph);
+    let margin = match many_to_many(query, graph)[..] {
+        [] => None,
+        [repeats] => Some((MANY_TO_MANY_MARGIN * (repeats / FULL_MARGIN_REPEATS).min(1.0)).max(MANY_TO_ONE_MARGIN)),
+        ref joins => Some(MANY_TO_MANY_MARGIN.powi(joins.len().min(MOST_MARGINS) as i32)),
+    };
     let promised = query.native_joins.last().map_or(0.0, |join| join.output_rows);
-    let joined = if many_to_many > 0 { promised.max(least_joined) } else { promised };
+    let joined = if margin.is_some() { promised.max(least_joined) } else { promised };
     let keys = || query.equalities.iter().chain(query.outer_joins.iter().flat_map(|join| &join.keys));
     let key_inputs: HashSet<InputRef> = keys().flat_map(|key| [key.left, key.right]).collect();
     let mut scans = 0.0;
@@ -321,22 +333,23 @@ pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate, least_joined: 
             + joins.chain(marks).sum::<f64>()
             + (joined - promised) * (NATIVE_PROBE + NATIVE_OUTPUT)
             + aggregate,
-        many_to_many,
+        margin,
     }
 }
 
-/// The pairs of leaves that both repeat the whole key that they have in common.
-fn count_many_to_many(query: &Query, graph: &Graph) -> usize {
+/// For each pair of leaves that both repeat the whole key that they have in common, the rows for each key on the side
+/// that has fewer. Infinite if that is not known.
+fn many_to_many(query: &Query, graph: &Graph) -> Vec<f64> {
     // What a filter keeps is mostly a guess, and missing a many-to-many join costs far more than imagining one.
     let rows = |leaf: usize| query.leaves[leaf].rows.max(query.leaves[leaf].unfiltered_rows / 2.0);
     let repeats = |key: &[InputRef]| {
         let distinct: Option<f64> = key.iter().map(|&at| query.input(at).distinct).product();
-        distinct.is_none_or(|distinct| key.is_empty() || rows(key[0].leaf) > REPEATS * distinct)
+        distinct.zip(key.first()).map_or(f64::INFINITY, |(distinct, at)| rows(at.leaf) / distinct)
     };
-    let both_repeat = |keys: &[Equality]| {
+    let fewer = |keys: &[Equality]| {
         let (left, right) = sides(keys);
-        repeats(&left) && repeats(&right)
+        repeats(&left).min(repeats(&right))
     };
-    query.outer_joins.iter().filter(|join| join.kind == JoinKind::Left && both_repeat(&join.keys)).count()
-        + graph.neighbours().filter(|keys| both_repeat(keys)).count()
+    let left_joins = query.outer_joins.iter().filter(|join| join.kind == JoinKind::Left).map(|join| fewer(&join.keys));
+    left_joins.chain(graph.neighbours().map(|keys| fewer(&keys))).filter(|&repeats| repeats > REPEATS).collect()
 }
