@@ -51,7 +51,8 @@ const KEYS_IN_CACHE: f64 = 500_000.0;
 /// join up to a few.
 const MANY_TO_MANY_MARGIN: f64 = 3.0;
 const MOST_MARGINS: usize = 3;
-/// A single join with few rows for each key is nearly one along a foreign key, and gets the whole margin only from here.
+/// A single join with few rows for each key is nearly one along a foreign key. If its summaries are
+/// [bulky](Estimate::bulky), it gets the whole margin only from so many.
 const FULL_MARGIN_REPEATS: f64 = 12.0;
 /// Along foreign keys there is little to win, and an estimate that is a little off would make a loss of it.
 const MANY_TO_ONE_MARGIN: f64 = 0.75;
@@ -69,6 +70,8 @@ pub struct Estimate {
     /// By leaf.
     pub tables: Vec<Table>,
     groups: f64,
+    /// A leaf looks up lists, or a table that has been flushed. Row for row, that is slower than the native join.
+    bulky: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -216,7 +219,8 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         tree.edges_up().iter().map(|edge| edge.map_or_else(Vec::new, |e| sides(&e.keys).1)).collect();
     let mut shapes = vec![Shape::default(); query.leaves.len()];
     factors(query).for_each(|(factor, cost)| shapes[factor.leaf].aggregates += cost);
-    let mut estimate = Estimate { fused: 0.0, serial: 0.0, tables: vec![Table::default(); shapes.len()], groups: 1.0 };
+    let mut estimate =
+        Estimate { fused: 0.0, serial: 0.0, tables: vec![Table::default(); shapes.len()], groups: 1.0, bulky: false };
     for &leaf in &tree.order {
         let rank = |edge: &Edge| {
             let child = &shapes[edge.child];
@@ -243,6 +247,7 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         let (mut fan_out, mut lists) = (1.0, Vec::new());
         for edge in &edges[first_probe..] {
             let child = &shapes[edge.child];
+            estimate.bulky |= !child.carried.is_empty() || child.keys > FLUSHED_KEYS;
             let key = inputs_at(query, &keys_up[edge.child]);
             let texts = key.iter().filter(|input| input.kind == Kind::Text).count() as f64;
             estimate.fused += rows.min(read) * fan_out * (access(&key, child.keys) + texts * PER_PROBED_TEXT);
@@ -294,7 +299,9 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
 pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate, least_joined: f64) -> Costs {
     let margin = match many_to_many(query, graph)[..] {
         [] => None,
-        [repeats] => Some((MANY_TO_MANY_MARGIN * (repeats / FULL_MARGIN_REPEATS).min(1.0)).max(MANY_TO_ONE_MARGIN)),
+        [repeats] if estimate.bulky => {
+            Some((MANY_TO_MANY_MARGIN * (repeats / FULL_MARGIN_REPEATS).min(1.0)).max(MANY_TO_ONE_MARGIN))
+        }
         ref joins => Some(MANY_TO_MANY_MARGIN.powi(joins.len().min(MOST_MARGINS) as i32)),
     };
     let promised = query.native_joins.last().map_or(0.0, |join| join.output_rows);
