@@ -300,7 +300,7 @@ pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate, least_joined: 
     let margin = match many_to_many(query, graph)[..] {
         [] => None,
         [repeats] if estimate.bulky => {
-            Some((MANY_TO_MANY_MARGIN * (repeats / FULL_MARGIN_REPEATS).min(1.0)).max(MANY_TO_ONE_MARGIN))
+            Some((MANY_TO_MANY_MARGIN * (repeats / FULL_MARGIN_REPEATS)).clamp(MANY_TO_ONE_MARGIN, MANY_TO_MANY_MARGIN))
         }
         ref joins => Some(MANY_TO_MANY_MARGIN.powi(joins.len().min(MOST_MARGINS) as i32)),
     };

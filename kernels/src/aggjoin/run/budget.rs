@@ -12,7 +12,7 @@ pub trait Host: Send + Sync {
 }
 
 /// What a thread's table may always take.
-pub const LEAST_TABLE_BYTES: usize = 1 << 20;
+const LEAST_TABLE_BYTES: usize = 1 << 20;
 /// A larger table is flushed in partitions, which are then merged within the cache.
 const MOST_TABLE_BYTES: usize = 192 << 20;
 /// A table that grows exists twice for a moment, beside its texts.

@@ -163,7 +163,7 @@ impl Strategy {
             |(leaf, partials): &(Leaf, &[Partial])| leaf.hashed_bytes(partials.iter().map(Partial::entries).sum());
         let hashed_bytes = leaves.iter().map(hashed).sum::<usize>() + text_bytes;
         let spilled = spills().next().is_some();
-        let ranges = Self::common_bounds(tables().collect()).filter(|_| !spilled && !leaf.has_lists);
+        let ranges = Self::common_bounds(tables().collect()).filter(|_| !leaf.has_lists);
         let state_words: usize = leaves.iter().map(|(leaf, _)| leaf.node.state_words).sum();
         let merged_bytes =
             ranges.as_ref().map_or(hashed_bytes, |bounds| bounds.volume() * 8 * state_words + text_bytes);
@@ -180,8 +180,8 @@ impl Strategy {
         let shard_bits = |bytes: usize, each: usize| {
             bytes.div_ceil(each.max(1)).max(2 * budget.host.threads()).next_power_of_two().ilog2().min(PARTITION_BITS)
         };
-        let bits = shard_bits(merged_bytes, if transient { TRANSIENT_SHARD_BYTES } else { SHARD_BYTES });
         if !spilled && !leaf.has_lists && fits(table_bytes + if transient { 0 } else { merged_bytes }) {
+            let bits = shard_bits(merged_bytes, if transient { TRANSIENT_SHARD_BYTES } else { SHARD_BYTES });
             return match ranges {
                 Some(bounds) => {
                     let extent = bounds.0[0].1.abs_diff(bounds.0[0].0) + 1;
