@@ -1,8 +1,8 @@
 #include "entry/extension.hpp"
 
-#include "aggjoin/register.hpp"
-#include "asof/register.hpp"
-#include "common/host_pool.hpp"
+#include "aggjoin/rewrite/register.hpp"
+#include "asof/rewrite/register.hpp"
+#include "host/host_pool.hpp"
 #include "duckdb/main/config.hpp"
 
 const char *const merganser::VERSION = MERGANSER_VERSION;

@@ -10,8 +10,9 @@ use merganser_kernels::aggjoin::run::{Emitter, Execution, Host, ResultColumn, Si
 use merganser_kernels::column::write_values;
 use merganser_kernels::error::Result;
 
-use crate::common::ffi::{ColumnView, HostPool};
-use crate::common::{Guarded, columns, guard, host_error, pool};
+use crate::guard::{Guarded, guard};
+use crate::host::ffi::{ColumnView, HostPool};
+use crate::host::{columns, host_error, pool};
 
 /// The plain types mirror those of `merganser_kernels::aggjoin::query`, where they are explained.
 #[cxx::bridge(namespace = "merganser")]
@@ -165,12 +166,12 @@ mod ffi {
     }
 
     unsafe extern "C++" {
-        include!("merganser-bridge/src/common.rs.h");
-        include!("aggjoin/host.hpp");
+        include!("merganser-bridge/src/host.rs.h");
+        include!("aggjoin/operators/host.hpp");
 
-        type ValueKind = crate::common::ffi::ValueKind;
-        type ColumnView = crate::common::ffi::ColumnView;
-        type HostPool = crate::common::ffi::HostPool;
+        type ValueKind = crate::host::ffi::ValueKind;
+        type ColumnView = crate::host::ffi::ColumnView;
+        type HostPool = crate::host::ffi::HostPool;
         type AggJoinHost;
         type ResultWriter;
 

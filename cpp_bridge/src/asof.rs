@@ -39,12 +39,12 @@ pub mod ffi {
     }
 
     unsafe extern "C++" {
-        include!("merganser-bridge/src/common.rs.h");
-        include!("asof/host_workers.hpp");
+        include!("merganser-bridge/src/host.rs.h");
+        include!("asof/operators/host_workers.hpp");
 
-        type ValueKind = crate::common::ffi::ValueKind;
-        type ColumnView = crate::common::ffi::ColumnView;
-        type HostPool = crate::common::ffi::HostPool;
+        type ValueKind = crate::host::ffi::ValueKind;
+        type ColumnView = crate::host::ffi::ColumnView;
+        type HostPool = crate::host::ffi::HostPool;
         type HostWorkers;
 
         #[rust_name = "threads"]

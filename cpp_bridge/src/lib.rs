@@ -2,6 +2,7 @@
 
 pub mod aggjoin;
 pub mod asof;
-pub mod common;
+mod guard;
+pub mod host;
 #[cfg(feature = "jemalloc")]
 mod jemalloc;

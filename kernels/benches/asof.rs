@@ -10,8 +10,8 @@ use merganser_kernels::asof::{
     Batch, Comparison, Index, Log, Marks, Payload, PayloadWriter, Prober, Router, Rule, Sample, Sieve, Threads, Walk,
 };
 use merganser_kernels::column::{Column, Kind};
+use merganser_kernels::host::PlainPool;
 use merganser_kernels::keys::KeyColumn;
-use merganser_kernels::memory::PlainPool;
 
 const ROWS: usize = 1 << 21;
 const BATCH: usize = 2048;

@@ -5,8 +5,8 @@ use std::hint::black_box;
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use merganser_kernels::aggjoin::run::BATCH_ROWS;
 use merganser_kernels::column::Kind;
+use merganser_kernels::host::PlainPool;
 use merganser_kernels::keys::{KeyColumn, KeyFormat, KeyTable, Keys};
-use merganser_kernels::memory::PlainPool;
 use merganser_kernels::text::Text;
 
 const ROWS: usize = 4 << 20;

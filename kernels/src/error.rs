@@ -8,7 +8,7 @@ pub enum Error {
     OutOfMemory(String),
     /// A result does not fit its type.
     OutOfRange(String),
-    /// Raised by the [`Pool`](crate::memory::Pool), and passed back to its owner untouched.
+    /// Raised by the [`Pool`](crate::host::Pool), and passed back to its owner untouched.
     Host(String),
 }
 

@@ -5,6 +5,6 @@ pub mod asof;
 mod cache;
 pub mod column;
 pub mod error;
+pub mod host;
 pub mod keys;
-pub mod memory;
 pub mod text;

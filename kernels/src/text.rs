@@ -14,7 +14,7 @@ use std::ptr::without_provenance;
 
 use crate::cache::prefetch;
 use crate::error::Result;
-use crate::memory::{Buffer, SharedPool};
+use crate::host::{Buffer, SharedPool};
 
 const INLINE_BYTES: usize = 12;
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use merganser_kernels::column::Kind;
+use merganser_kernels::host::PlainPool;
 use merganser_kernels::keys::{KeyColumn, KeyFormat, KeyTable, Keys, Shards};
-use merganser_kernels::memory::PlainPool;
 use merganser_kernels::text::Text;
 
 /// Keys around a base that may drift or jump, and that may lie at either end of the words.

@@ -7,13 +7,14 @@ use cxx::SharedPtr;
 use merganser_kernels::asof::adjacent::{Layout, Probe};
 use merganser_kernels::asof::{Batch, Comparison, Index, Log, Prober, Rule, Sieve, Time, Walk};
 use merganser_kernels::column::Kind;
+use merganser_kernels::host::SharedPool;
 use merganser_kernels::keys::KeyColumn;
-use merganser_kernels::memory::SharedPool;
 
 use super::deliver;
 use super::ffi::{AdjacentState, AsOfIndexCounts, AsOfKey, ColumnView, HostPool, HostWorkers, ValueKind};
 use super::timed::{Timed, timed};
-use crate::common::{self, Guarded, guard};
+use crate::guard::{Guarded, guard};
+use crate::host;
 
 #[derive(Clone)]
 pub struct AsOfRule {
@@ -32,7 +33,7 @@ pub fn new_asof_rule(
     guard(|| {
         let keys = keys.iter().map(|key| KeyColumn { kind: key.kind.into(), nullable: key.nullable }).collect();
         let rule = Rule::new(keys, Comparison { forward, strict });
-        Ok(Box::new(AsOfRule { pool: common::pool(pool), rule, time: time.into() }))
+        Ok(Box::new(AsOfRule { pool: host::pool(pool), rule, time: time.into() }))
     })
 }
 
@@ -42,7 +43,7 @@ impl AsOfRule {
     }
 
     fn batch<'a, T: Time>(&self, views: &'a [ColumnView]) -> Batch<'a, T> {
-        self.rule.batch(&common::columns(views))
+        self.rule.batch(&host::columns(views))
     }
 
     pub(super) fn timed_batch<'a>(&self, views: &'a [ColumnView]) -> Timed<Batch<'a, u64>, Batch<'a, u128>> {

@@ -5,7 +5,8 @@ use merganser_kernels::column::Kind;
 
 use super::AsOfRule;
 use super::ffi::{ColumnView, ValueKind};
-use crate::common::{self, Guarded, guard};
+use crate::guard::{Guarded, guard};
+use crate::host;
 
 impl AsOfRule {
     pub fn new_payload_writer(&self, kinds: &[ValueKind]) -> Guarded<Box<AsOfPayloadWriter>> {
@@ -29,7 +30,7 @@ pub struct AsOfPayloadWriter(Vec<PayloadWriter>);
 
 impl AsOfPayloadWriter {
     pub fn append(&mut self, rows: usize, columns: &[ColumnView]) -> Guarded<()> {
-        guard(|| self.0[0].append(rows, &common::columns(columns)))
+        guard(|| self.0[0].append(rows, &host::columns(columns)))
     }
 
     pub fn footprint(&self) -> usize {

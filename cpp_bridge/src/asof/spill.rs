@@ -5,7 +5,7 @@ use merganser_kernels::asof::{Router, Sample, Splitters};
 use super::ffi::ColumnView;
 use super::timed::{Timed, timed};
 use super::{AsOfRule, deliver};
-use crate::common::{Guarded, guard};
+use crate::guard::{Guarded, guard};
 
 impl AsOfRule {
     pub fn new_sample(&self) -> Box<AsOfSample> {

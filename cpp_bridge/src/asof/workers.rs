@@ -6,7 +6,8 @@ use merganser_kernels::asof::{Step, Workers};
 use merganser_kernels::error::Result;
 
 use super::ffi;
-use crate::common::{Failure, guard, host_error};
+use crate::guard::{Failure, guard};
+use crate::host::host_error;
 
 // SAFETY: it only calls DuckDB's scheduler and reads the interrupt flag, which are thread-safe.
 unsafe impl Sync for ffi::HostWorkers {}

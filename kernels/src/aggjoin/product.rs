@@ -102,7 +102,7 @@ pub fn multiply_factors(a: &[Words], b: &[Words]) -> Words<'static> {
 mod tests {
     use super::*;
     use crate::aggjoin::state::{Op, Target, combine};
-    use crate::memory::PlainPool;
+    use crate::host::PlainPool;
     use crate::text::Arena;
 
     fn summarise(op: Op, states: &[Words]) -> Vec<Words<'static>> {

@@ -6,8 +6,8 @@ use super::disjoint::Disjoint;
 use super::workers::{Workers, map};
 use super::{Batch, Rule, Time};
 use crate::error::Result;
+use crate::host::{Buffer, SharedPool};
 use crate::keys::{KeyTable, Keys, Shards};
-use crate::memory::{Buffer, SharedPool};
 
 /// Of a row that cannot match, and of a key that is absent. Its run is empty.
 pub(super) const NO_SLOT: u32 = 0;

@@ -6,7 +6,7 @@ use super::log::Slots;
 use super::workers::{Workers, map};
 use crate::cache::prefetch;
 use crate::error::Result;
-use crate::memory::{Buffer, SharedPool};
+use crate::host::{Buffer, SharedPool};
 
 /// Fewer pairs than this are not worth a thread.
 const PAIRS_PER_THREAD: usize = if cfg!(test) { 1 << 7 } else { 1 << 15 };

@@ -10,7 +10,7 @@ use super::trend::Trends;
 use super::{Comparison, Log, NO_ROW, Rule, Time, Workers, row_ranges};
 use crate::cache::gather_strided;
 use crate::error::Result;
-use crate::memory::{Buffer, SharedPool};
+use crate::host::{Buffer, SharedPool};
 
 pub struct Index<T> {
     pub(super) directory: Directory,

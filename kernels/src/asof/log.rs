@@ -8,8 +8,8 @@ use super::directory::{NO_SLOT, SLOT_WORD, STATE_WORDS};
 use super::pages::{Pages, SMALLEST_PAGE};
 use super::{Batch, Rule, Time};
 use crate::error::Result;
+use crate::host::{Buffer, SharedPool};
 use crate::keys::KeyTable;
-use crate::memory::{Buffer, SharedPool};
 
 /// In a segment whose rows have different slots.
 const MIXED: u32 = u32::MAX;
@@ -177,7 +177,7 @@ mod tests {
     use super::*;
     use crate::asof::model::{Chunk, for_cases};
     use crate::column::gather;
-    use crate::memory::PlainPool;
+    use crate::host::PlainPool;
 
     #[test]
     fn it_replays_what_was_appended() {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::is_row;
 use crate::error::Result;
-use crate::memory::{Reservation, SharedPool};
+use crate::host::{Reservation, SharedPool};
 
 pub struct Marks {
     bits: Vec<AtomicU64>,
@@ -44,7 +44,7 @@ impl Marks {
 mod tests {
     use super::*;
     use crate::asof::{NO_ROW, OUT_OF_BOUNDS};
-    use crate::memory::PlainPool;
+    use crate::host::PlainPool;
 
     #[test]
     fn the_unmarked_rows_are_those_never_found() {

@@ -4,8 +4,8 @@ use fastrand::Rng;
 
 use super::{Batch, Comparison, Index, Log, Rule, Threads, Time, is_row, row_ranges};
 use crate::column::{Column, Kind};
+use crate::host::PlainPool;
 use crate::keys::KeyColumn;
-use crate::memory::PlainPool;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Row {

@@ -7,7 +7,7 @@ use bytemuck::Pod;
 
 use crate::cache::prefetch;
 use crate::error::{Error, Result};
-use crate::memory::{Buffer, SharedPool};
+use crate::host::{Buffer, SharedPool};
 
 /// One huge page.
 const PAGE_BYTES: usize = 2 << 20;

@@ -11,7 +11,7 @@ use foldhash::quality::FixedState;
 
 use super::{Batch, Comparison, NO_ROW, Rule, Time};
 use crate::error::Result;
-use crate::memory::{Buffer, SharedPool};
+use crate::host::{Buffer, SharedPool};
 
 /// The key's hash, the time's two halves, and the row's order and number, which counts from one.
 type Point = [u64; 5];
@@ -179,7 +179,7 @@ impl Router {
 mod tests {
     use super::*;
     use crate::asof::model::{Case, Chunk, for_cases};
-    use crate::memory::PlainPool;
+    use crate::host::PlainPool;
 
     /// Samples the right side as two threads would, and returns the cuts and each right row's partition.
     fn cut(case: &mut Case, partitions: usize) -> (Splitters, Vec<u32>) {

@@ -6,7 +6,7 @@ use super::is_row;
 use super::pages::{PageTable, Pages, row_ranges};
 use crate::column::{Column, Kind, pack_bits};
 use crate::error::Result;
-use crate::memory::SharedPool;
+use crate::host::SharedPool;
 use crate::text::{Arena, Text};
 
 /// One column of one writer. Values are copied bit for bit, so they are just bytes.
@@ -141,7 +141,7 @@ mod tests {
     use super::*;
     use crate::asof::NO_ROW;
     use crate::asof::model::validity;
-    use crate::memory::PlainPool;
+    use crate::host::PlainPool;
 
     type Value = Option<Vec<u8>>;
 

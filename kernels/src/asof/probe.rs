@@ -8,7 +8,7 @@ use super::{Batch, Index, NO_ROW, Time};
 use crate::cache::{gather_strided, prefetch};
 use crate::column::gather;
 use crate::error::Result;
-use crate::memory::{Buffer, SharedPool};
+use crate::host::{Buffer, SharedPool};
 
 /// Runs that average fewer rows than this are bisected in less time than it takes to follow a cursor.
 const SHORT_RUN: usize = 32;
@@ -229,7 +229,7 @@ impl<'a, T: Time> Runs<'a, T> {
 mod tests {
     use super::*;
     use crate::asof::model::{Case, Chunk, Indexed, for_cases};
-    use crate::memory::PlainPool;
+    use crate::host::PlainPool;
 
     fn check<T: Time>(mut case: Case) {
         let right = Indexed::<T>::of_right(&mut case);

@@ -7,7 +7,7 @@
 use super::{Batch, Index, NO_ROW, Prober, Time};
 use crate::column::select;
 use crate::error::Result;
-use crate::memory::{Buffer, SharedPool};
+use crate::host::{Buffer, SharedPool};
 
 /// Sieving a right row costs about half as much as indexing it, and holding a left row several times as much.
 const RIGHT_ROWS_PER_LEFT_ROW: usize = 16;
@@ -106,7 +106,7 @@ mod tests {
     use crate::asof::Rule;
     use crate::asof::model::{Case, Chunk, Indexed, for_cases};
     use crate::column::gather;
-    use crate::memory::PlainPool;
+    use crate::host::PlainPool;
 
     fn index_left(case: &mut Case) -> (Rule, Index<u64>) {
         let rule = Rule { comparison: case.rule.comparison.mirrored(), ..case.rule.clone() };

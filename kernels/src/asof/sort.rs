@@ -12,7 +12,7 @@ use super::distribute::{Rows, Source, distribute};
 use super::log::Slots;
 use super::workers::{Workers, map};
 use crate::error::Result;
-use crate::memory::{Buffer, SharedPool};
+use crate::host::{Buffer, SharedPool};
 
 /// Up to here insertion is the fastest way.
 const TINY_RUN: usize = 24;
@@ -200,7 +200,7 @@ fn insertion_sort<T: Time>(times: &mut [T], rows: &mut [u32]) {
 mod tests {
     use super::*;
     use crate::asof::Threads;
-    use crate::memory::PlainPool;
+    use crate::host::PlainPool;
 
     #[test]
     fn runs_end_up_as_a_stable_sort_leaves_them() {

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Time;
 use crate::error::Result;
-use crate::memory::{Buffer, SharedPool};
+use crate::host::{Buffer, SharedPool};
 
 /// One thread reads this many times in about a millisecond. The lines of a larger index are fitted to a sample.
 const MOST_SAMPLES: usize = if cfg!(test) { 1 << 8 } else { 1 << 17 };
@@ -73,7 +73,7 @@ impl<T: Time> Trends<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::memory::PlainPool;
+    use crate::host::PlainPool;
 
     #[test]
     fn every_boundary_lies_within_its_range() {

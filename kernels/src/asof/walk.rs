@@ -70,7 +70,7 @@ mod tests {
     use super::*;
     use crate::asof::model::{Chunk, Indexed, for_cases};
     use crate::column::select;
-    use crate::memory::PlainPool;
+    use crate::host::PlainPool;
 
     #[test]
     fn it_ends_at_the_nearest_row_that_passes() {

@@ -7,7 +7,7 @@ use merganser_kernels::aggjoin::query::Input;
 use merganser_kernels::aggjoin::run::{BATCH_ROWS, Execution, Host, LeafReport, ResultColumn};
 use merganser_kernels::column::{Column, Kind};
 use merganser_kernels::error::Result;
-use merganser_kernels::memory::SharedPool;
+use merganser_kernels::host::SharedPool;
 use merganser_kernels::text::Text;
 
 use crate::case::{Case, Row};

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use merganser_kernels::aggjoin::plan::{Plan, Refusal};
 use merganser_kernels::aggjoin::query::{Equality, InputRef, JoinKind};
 use merganser_kernels::aggjoin::run::LeafReport;
-use merganser_kernels::memory::PlainPool;
+use merganser_kernels::host::PlainPool;
 
 use case::{Case, GROUP};
 use host::Machine;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// What the operator needs of the host, beside its [`Pool`](crate::memory::Pool).
+/// What the operator needs of the host, beside its [`Pool`](crate::host::Pool).
 pub trait Host: Send + Sync {
     fn threads(&self) -> usize;
     /// How much of `wanted` the operator may plan to hold from now on, given what else is running.

@@ -13,8 +13,8 @@ use super::{BATCH_ROWS, Leaf};
 use crate::aggjoin::plan::Node;
 use crate::column::Words;
 use crate::error::Result;
+use crate::host::Buffer;
 use crate::keys::{KeyFormat, KeyTable};
-use crate::memory::Buffer;
 
 /// The word of a row that holds its key's code, while a dictionary is built.
 const CODE: usize = 1;

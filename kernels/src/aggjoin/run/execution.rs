@@ -23,8 +23,8 @@ use super::{Context, Leaf};
 use crate::aggjoin::plan::{Hub, Plan};
 use crate::column::Column;
 use crate::error::Result;
+use crate::host::SharedPool;
 use crate::keys::{KeyFormat, Shards};
-use crate::memory::SharedPool;
 
 #[derive(Default)]
 enum Phase {

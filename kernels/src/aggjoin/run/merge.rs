@@ -9,8 +9,8 @@ use super::spill::{PARTITION_BITS, Spill, partition_of, partitions_of};
 use crate::aggjoin::plan::Step;
 use crate::column::Words;
 use crate::error::Result;
+use crate::host::Buffer;
 use crate::keys::{Bounds, Grid, KeyTable, Keys, Shards};
-use crate::memory::Buffer;
 
 /// Up to this many entries, one thread merges them in about a millisecond.
 const SERIAL_ENTRIES: usize = 1 << 17;

@@ -35,8 +35,8 @@ pub use restrict::KeyFilter;
 pub use sink::Sink;
 
 use super::plan::{Node, Plan};
+use crate::host::SharedPool;
 use crate::keys::KeyFormat;
-use crate::memory::SharedPool;
 use budget::Budget;
 
 /// The most rows in a batch.

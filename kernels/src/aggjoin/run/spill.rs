@@ -9,8 +9,8 @@ use super::BATCH_ROWS;
 use super::budget::Budget;
 use crate::column::{Words, gather};
 use crate::error::Result;
+use crate::host::{Buffer, SharedPool, Tape};
 use crate::keys::Shards;
-use crate::memory::{Buffer, SharedPool, Tape};
 use crate::text::{Arena, Text};
 
 /// What is spilled can be read back in up to this many shards, one at a time.

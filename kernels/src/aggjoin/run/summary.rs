@@ -11,8 +11,8 @@ use super::codes::Dictionary;
 use crate::cache::gather_ahead;
 use crate::column::{Words, gather};
 use crate::error::Result;
+use crate::host::{Buffer, SharedPool};
 use crate::keys::{Bounds, KeyTable, Keys, Shards};
-use crate::memory::{Buffer, SharedPool};
 use crate::text::Arena;
 
 /// One thread copies this much in about three milliseconds, and each look-up then saves two nanoseconds.

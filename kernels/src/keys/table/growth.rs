@@ -2,9 +2,9 @@
 
 use super::{Form, KeyTable};
 use crate::error::{Error, Result};
+use crate::host::Buffer;
 use crate::keys::hashed::Buckets;
 use crate::keys::{Bounds, Grid, Keys};
-use crate::memory::Buffer;
 
 /// A grid this small costs less than hashing, however few of its slots are used.
 const SMALL_GRID: usize = 1 << 14;

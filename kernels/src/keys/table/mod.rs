@@ -24,7 +24,7 @@ use super::{Bounds, Grid, KeyFormat, Keys};
 use crate::cache::{CACHED_BYTES, LOOKAHEAD, gather_strided, prefetch};
 use crate::column::{Words, select};
 use crate::error::Result;
-use crate::memory::{Buffer, SharedPool};
+use crate::host::{Buffer, SharedPool};
 use crate::text::{Arena, Text};
 
 /// Slots looked at in one batch.

@@ -2,10 +2,10 @@
 
 use super::{Form, KeyTable};
 use crate::error::Result;
+use crate::host::SharedPool;
 use crate::keys::compare::dispatch;
 use crate::keys::hashed::{Find, View};
 use crate::keys::{Bounds, Grid, KeyFormat, Keys};
-use crate::memory::SharedPool;
 
 /// A division of the keys among tables, so that each can be built by one thread, or loaded alone.
 #[derive(Clone, Debug)]

@@ -1,0 +1,67 @@
+#include "aggjoin/match/finishers.hpp"
+
+#include "duckdb/common/types/decimal.hpp"
+#include "duckdb/common/types/hugeint.hpp"
+#include "duckdb/common/vector_operations/binary_executor.hpp"
+#include "duckdb/common/vector_operations/unary_executor.hpp"
+#include "duckdb/planner/expression/bound_function_expression.hpp"
+
+namespace merganser {
+
+namespace {
+
+template <class... ARGUMENTS>
+unique_ptr<Expression> Call(const char *name, LogicalType result, scalar_function_t body, ARGUMENTS... arguments) {
+	const ScalarFunction function(name, vector<LogicalType> {arguments->GetReturnType()...}, std::move(result),
+	                              std::move(body));
+	vector<unique_ptr<Expression>> children;
+	(children.push_back(std::move(arguments)), ...);
+	BoundScalarFunction bound(function);
+	bound.SetFallible();
+	return make_uniq<BoundFunctionExpression>(std::move(bound), std::move(children), nullptr);
+}
+
+//! The sum is NULL when the count is zero
+template <class SUM, class PRECISION>
+scalar_function_t Divide(double scale) {
+	return [scale](DataChunk &arguments, ExpressionState &, Vector &result) {
+		BinaryExecutor::Execute<SUM, int64_t, double>(
+		    arguments.data[0], arguments.data[1], result, [&](SUM sum, int64_t count) {
+			    if constexpr (std::is_same_v<SUM, hugeint_t>) {
+				    return static_cast<double>(Hugeint::Cast<PRECISION>(sum) / (static_cast<PRECISION>(count) * scale));
+			    } else {
+				    return sum / (static_cast<PRECISION>(count) * scale);
+			    }
+		    });
+	};
+}
+
+void CheckDigits(DataChunk &arguments, ExpressionState &, Vector &result) {
+	const auto limit = Hugeint::POWERS_OF_TEN[Decimal::MAX_WIDTH_DECIMAL];
+	UnaryExecutor::Execute<hugeint_t, hugeint_t>(arguments.data[0], result, [&, least = -limit](hugeint_t sum) {
+		if (sum >= limit || sum <= least) {
+			throw OutOfRangeException("Overflow in SUM of DECIMAL: the result does not fit in DECIMAL(%d)",
+			                          Decimal::MAX_WIDTH_DECIMAL);
+		}
+		return sum;
+	});
+}
+
+} // namespace
+
+unique_ptr<Expression> Average(unique_ptr<Expression> sum, unique_ptr<Expression> count, const LogicalType &argument) {
+	const auto digits = argument.id() == LogicalTypeId::DECIMAL ? DecimalType::GetScale(argument) : 0;
+	const auto scale = Hugeint::Cast<double>(Hugeint::POWERS_OF_TEN[digits]);
+	// DuckDB divides in long double, but for 16-bit values
+	auto divide = argument.IsFloating()                            ? Divide<double, double>(scale)
+	              : argument.InternalType() == PhysicalType::INT16 ? Divide<hugeint_t, double>(scale)
+	                                                               : Divide<hugeint_t, long double>(scale);
+	return Call("average", LogicalType::DOUBLE, std::move(divide), std::move(sum), std::move(count));
+}
+
+unique_ptr<Expression> CheckedDecimalSum(unique_ptr<Expression> sum) {
+	auto type = sum->GetReturnType();
+	return Call("checked_sum", std::move(type), CheckDigits, std::move(sum));
+}
+
+} // namespace merganser

@@ -1,0 +1,104 @@
+#include "aggjoin/operators/input_evaluator.hpp"
+
+#include "duckdb/common/vector/flat_vector.hpp"
+#include "duckdb/main/client_context.hpp"
+
+namespace merganser {
+
+namespace {
+
+//! Errors beyond these share the message of the last
+constexpr idx_t MAX_ERRORS = 10000;
+
+//! Rethrows what is no fault of a row's values, such as an interrupt
+ErrorData RowError(const std::exception &exception) {
+	ErrorData error(exception);
+	if (!Exception::IsExecutionError(error.Type())) {
+		error.Throw();
+	}
+	return error;
+}
+
+} // namespace
+
+uint32_t DeferredErrors::Add(ErrorData error) {
+	lock_guard<mutex> guard(lock);
+	if (const auto known = numbers.find(error.RawMessage()); known != numbers.end()) {
+		return known->second;
+	}
+	if (errors.size() < MAX_ERRORS) {
+		numbers[error.RawMessage()] = NumericCast<uint32_t>(errors.size() + 1);
+		errors.push_back(std::move(error));
+	}
+	return NumericCast<uint32_t>(errors.size());
+}
+
+void DeferredErrors::Throw(uint32_t number) {
+	lock_guard<mutex> guard(lock);
+	errors[number - 1].Throw();
+}
+
+InputEvaluator::InputEvaluator(ClientContext &context, const vector<LeafInput> &inputs, DeferredErrors &errors)
+    : context(context), inputs(inputs), errors(errors), executor(context) {
+	vector<LogicalType> types;
+	for (auto &input : inputs) {
+		executor.AddExpression(*input.expression);
+		types.push_back(input.expression->GetReturnType());
+		if (input.defers_errors && !faults) {
+			faults = make_uniq<Vector>(LogicalType::UINTEGER);
+			FlatVector::SetSize(*faults, STANDARD_VECTOR_SIZE);
+		}
+	}
+	if (!types.empty()) {
+		values.Initialize(context, types);
+	}
+}
+
+rust::Slice<const ColumnView> InputEvaluator::Evaluate(DataChunk &chunk) {
+	const auto rows = chunk.size();
+	views.Clear();
+	values.Reset();
+	if (faults) {
+		std::fill_n(FlatVector::GetDataMutable<uint32_t>(*faults), rows, 0);
+	}
+	for (idx_t input = 0; input < inputs.size(); input++) {
+		try {
+			executor.SetChunk(chunk);
+			executor.ExecuteExpression(input, values.data[input]);
+		} catch (const std::exception &exception) {
+			if (!inputs[input].defers_errors) {
+				throw;
+			}
+			RowError(exception);
+			EvaluateRowByRow(chunk, input);
+		}
+		inputs[input].is_key ? views.AddKey(values.data[input], rows) : views.Add(values.data[input], rows);
+	}
+	if (faults) {
+		views.Add(*faults, rows);
+	}
+	return views.Slice();
+}
+
+void InputEvaluator::EvaluateRowByRow(DataChunk &chunk, idx_t input) {
+	auto &type = values.data[input].GetType();
+	Vector result(type);
+	DataChunk one_row;
+	one_row.InitializeEmpty(chunk.GetTypes());
+	for (idx_t row = 0; row < chunk.size(); row++) {
+		context.InterruptCheck();
+		one_row.Slice(chunk, row, row + 1);
+		Vector value(type, 1);
+		try {
+			executor.SetChunk(one_row);
+			executor.ExecuteExpression(input, value);
+			result.Append(value, 1);
+		} catch (const std::exception &exception) {
+			FlatVector::GetDataMutable<uint32_t>(*faults)[row] = errors.Add(RowError(exception));
+			result.Append(Value(type));
+		}
+	}
+	values.data[input].Reference(result);
+}
+
+} // namespace merganser

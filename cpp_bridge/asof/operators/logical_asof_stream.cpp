@@ -1,0 +1,39 @@
+#include "asof/operators/logical_asof_stream.hpp"
+
+#include "asof/operators/physical_asof_stream.hpp"
+
+namespace merganser {
+
+LogicalAsOfStream::LogicalAsOfStream(ClientContext &context, unique_ptr<LogicalOperator> child, vector<bool> unread)
+    : unread(std::move(unread)) {
+	auto &join = child->Cast<LogicalComparisonJoin>();
+	right_cardinality = join.children[1]->EstimateCardinality(context);
+	// The keys and time of a held row are computed twice
+	const auto is_volatile = [](const JoinCondition &condition) {
+		return condition.IsComparison() && condition.GetLHS().IsVolatile();
+	};
+	holds_left = !IsRightOuterJoin(join.join_type) &&
+	             worth_sieving(join.children[0]->EstimateCardinality(context), right_cardinality) &&
+	             std::none_of(join.conditions.begin(), join.conditions.end(), is_volatile);
+	if (holds_left) {
+		scan_targets = FindScanTargets(join);
+	}
+	SetEstimatedCardinality(join.EstimateCardinality(context));
+	types = join.types;
+	children.push_back(std::move(child));
+}
+
+PhysicalOperator &LogicalAsOfStream::CreatePlan(ClientContext &, PhysicalPlanGenerator &planner) {
+	auto &join = children[0]->Cast<LogicalComparisonJoin>();
+	// Before the children are planned, which can add to their types
+	const shared_ptr<const JoinSpec> spec = make_shared_ptr<JoinSpec>(join, unread);
+	auto &left = planner.CreatePlan(*join.children[0]);
+	auto &right = planner.CreatePlan(*join.children[1]);
+	if (!holds_left) {
+		return planner.Make<PhysicalAsOfStream>(join, spec, left, right, nullptr);
+	}
+	auto &hold = planner.Make<PhysicalAsOfHold>(left, spec, std::move(scan_targets), right_cardinality);
+	return planner.Make<PhysicalAsOfStream>(join, spec, hold, right, &static_cast<PhysicalAsOfHold &>(hold));
+}
+
+} // namespace merganser

@@ -1,0 +1,150 @@
+#include "asof/rewrite/register.hpp"
+
+#include "asof/operators/logical_asof_stream.hpp"
+#include "host/trace.hpp"
+#include "duckdb/common/enum_util.hpp"
+#include "duckdb/main/config.hpp"
+#include "duckdb/main/settings.hpp"
+#include "duckdb/optimizer/optimizer_extension.hpp"
+#include "duckdb/planner/column_binding_map.hpp"
+#include "duckdb/planner/expression/bound_columnref_expression.hpp"
+#include "duckdb/planner/expression_iterator.hpp"
+#include "duckdb/planner/logical_operator_visitor.hpp"
+
+namespace merganser {
+
+namespace {
+
+//! Whether the operator's input matters to it and to those above only where their expressions name a column
+bool PassesColumnsOn(const LogicalOperator &op) {
+	switch (op.type) {
+	case LogicalOperatorType::LOGICAL_FILTER:
+	case LogicalOperatorType::LOGICAL_ORDER_BY:
+	case LogicalOperatorType::LOGICAL_TOP_N:
+	case LogicalOperatorType::LOGICAL_LIMIT:
+	case LogicalOperatorType::LOGICAL_ASOF_JOIN:
+		return true;
+	default:
+		return false;
+	}
+}
+
+//! Whether only the operator's own expressions read its input
+bool EndsColumns(const LogicalOperator &op) {
+	return op.type == LogicalOperatorType::LOGICAL_PROJECTION ||
+	       op.type == LogicalOperatorType::LOGICAL_AGGREGATE_AND_GROUP_BY;
+}
+
+class AsOfPlanner {
+public:
+	explicit AsOfPlanner(ClientContext &context) : context(context) {
+	}
+
+	void Visit(unique_ptr<LogicalOperator> &slot) {
+		auto &op = *slot;
+		if (op.type == LogicalOperatorType::LOGICAL_ASOF_JOIN) {
+			Rewrite(slot);
+		}
+		ancestors.push_back(op);
+		for (idx_t child = 0; child < op.children.size(); child++) {
+			const auto recurses = op.type == LogicalOperatorType::LOGICAL_RECURSIVE_CTE && child > 0;
+			recursion_depth += recurses;
+			Visit(op.children[child]);
+			recursion_depth -= recurses;
+		}
+		ancestors.pop_back();
+	}
+
+private:
+	void Rewrite(unique_ptr<LogicalOperator> &slot) {
+		auto &join = slot->Cast<LogicalComparisonJoin>();
+		if (const auto reason = ReasonToDecline(join); !reason.empty()) {
+			return Report("not used: " + reason);
+		}
+		auto unread = UnreadColumns(*join.children[1]);
+		auto stream = make_uniq<LogicalAsOfStream>(context, std::move(slot), std::move(unread));
+		Report(stream->HoldsLeft() ? "used: the left side looks small, so it is read first and sieves the right"
+		                           : "used: the right side is indexed, and the left streams");
+		slot = std::move(stream);
+	}
+
+	//! Empty if there is none
+	string ReasonToDecline(const LogicalComparisonJoin &join) const {
+		if (!IsEnabled(context, ASOF_STREAM_SETTING)) {
+			return "asof_stream is off";
+		}
+		if (Settings::Get<DebugAsofIejoinSetting>(context)) {
+			return "debug_asof_iejoin is on";
+		}
+		if (recursion_depth > 0) {
+			return "the join is in the recursive part of a CTE";
+		}
+		const auto type = join.join_type;
+		if (type != JoinType::INNER && !IsLeftOuterJoin(type) && !IsRightOuterJoin(type)) {
+			return "the join type is " + EnumUtil::ToString(type);
+		}
+		if (std::count_if(join.conditions.begin(), join.conditions.end(), IsInequality) != 1) {
+			return "the join does not have exactly one inequality";
+		}
+		const auto &time = std::find_if(join.conditions.begin(), join.conditions.end(), IsInequality)->GetLHS();
+		if (!TypeIsConstantSize(time.GetReturnType().InternalType())) {
+			return "the ordering type " + time.GetReturnType().ToString() + " has no fixed width";
+		}
+		return "";
+	}
+
+	//! DuckDB leaves the right time in the output of a join that has no key, even if nothing reads it
+	vector<bool> UnreadColumns(LogicalOperator &right) const {
+		column_binding_set_t read;
+		bool complete = false;
+		for (auto next = ancestors.rbegin(); next != ancestors.rend() && !complete; ++next) {
+			auto &op = next->get();
+			complete = EndsColumns(op);
+			if (!complete && !PassesColumnsOn(op)) {
+				break;
+			}
+			LogicalOperatorVisitor::EnumerateExpressions(op, [&](unique_ptr<Expression> *expression) {
+				ExpressionIterator::VisitExpression<BoundColumnRefExpression>(
+				    **expression, [&](const BoundColumnRefExpression &column) { read.insert(column.Binding()); });
+			});
+		}
+		vector<bool> unread;
+		for (const auto &binding : right.GetColumnBindings()) {
+			unread.push_back(complete && read.count(binding) == 0);
+		}
+		return unread;
+	}
+
+	static void Report(const string &message) {
+		if (TracingPlans()) {
+			Trace(ASOF_STREAM, message);
+		}
+	}
+
+	ClientContext &context;
+	vector<reference<LogicalOperator>> ancestors;
+	idx_t recursion_depth = 0;
+};
+
+} // namespace
+
+bool IsEnabled(ClientContext &context, const char *setting) {
+	Value value;
+	return context.TryGetCurrentSetting(setting, value) && (value.IsNull() || value.GetValue<bool>());
+}
+
+void RegisterAsOf(DBConfig &config) {
+	config.AddExtensionOption(ASOF_STREAM_SETTING, "Run ASOF joins with ASOF_STREAM, which sorts neither input",
+	                          LogicalType::BOOLEAN, Value::BOOLEAN(true));
+	config.AddExtensionOption(
+	    ADJACENT_PROBE_SETTING,
+	    "Let the sorting ASOF join try adjacent rows before it searches (needs the patched build)",
+	    LogicalType::BOOLEAN, Value::BOOLEAN(true));
+	OptimizerExtension extension;
+	extension.optimize_function = [](OptimizerExtensionInput &input, unique_ptr<LogicalOperator> &plan) {
+		AsOfPlanner(input.context).Visit(plan);
+	};
+	OptimizerExtension::Register(config, std::move(extension));
+}
+
+} // namespace merganser

@@ -1,0 +1,91 @@
+#include "host/column_views.hpp"
+
+#include "duckdb/common/type_visitor.hpp"
+#include "duckdb/common/types/interval.hpp"
+#include "duckdb/common/vector/flat_vector.hpp"
+
+namespace merganser {
+
+ValueKind KindOf(const LogicalType &type) {
+	switch (type.InternalType()) {
+	case PhysicalType::INT8:
+		return ValueKind::I8;
+	case PhysicalType::INT16:
+		return ValueKind::I16;
+	case PhysicalType::INT32:
+		return ValueKind::I32;
+	case PhysicalType::INT64:
+		return ValueKind::I64;
+	case PhysicalType::INT128:
+	case PhysicalType::INTERVAL:
+		return ValueKind::I128;
+	case PhysicalType::BOOL:
+	case PhysicalType::UINT8:
+		return ValueKind::U8;
+	case PhysicalType::UINT16:
+		return ValueKind::U16;
+	case PhysicalType::UINT32:
+		return ValueKind::U32;
+	case PhysicalType::UINT64:
+		return ValueKind::U64;
+	case PhysicalType::UINT128:
+		return ValueKind::U128;
+	case PhysicalType::FLOAT:
+		return ValueKind::F32;
+	case PhysicalType::DOUBLE:
+		return ValueKind::F64;
+	default:
+		return ValueKind::Text;
+	}
+}
+
+bool SupportsKey(const LogicalType &type) {
+	return !TypeVisitor::Contains(type, [&](const LogicalType &part) {
+		switch (part.id()) {
+		case LogicalTypeId::UNION:
+		case LogicalTypeId::VARIANT:
+			return true;
+		case LogicalTypeId::INTERVAL:
+			// A sort key keeps an interval's fields as they are
+			return type.IsNested();
+		default:
+			return part.InternalType() == PhysicalType::INVALID || part.InternalType() == PhysicalType::UNKNOWN;
+		}
+	});
+}
+
+void ColumnViews::Add(const Vector &vector, idx_t rows) {
+	const auto kind = KindOf(vector.GetType());
+	if (kind == ValueKind::Text && vector.GetType().InternalType() != PhysicalType::VARCHAR) {
+		auto &keys = *encoded.emplace_back(make_uniq<Vector>(LogicalType::BLOB, MaxValue<idx_t>(rows, 1)));
+		CreateSortKeyHelpers::CreateSortKeyWithValidity(vector, keys, NESTED_ORDER, rows);
+		FlatVector::SetSize(keys, rows);
+		return Add(keys, rows);
+	}
+	vector.Flatten();
+	D_ASSERT(vector.size() >= rows);
+	views.push_back({kind, FlatVector::GetData(vector), FlatVector::Validity(vector).GetData(), rows});
+}
+
+void ColumnViews::AddKey(const Vector &vector, idx_t rows) {
+	if (vector.GetType().InternalType() != PhysicalType::INTERVAL) {
+		return Add(vector, rows);
+	}
+	vector.Flatten();
+	auto &keys = *encoded.emplace_back(make_uniq<Vector>(LogicalType::HUGEINT, MaxValue<idx_t>(rows, 1)));
+	const auto intervals = FlatVector::GetData<interval_t>(vector);
+	const auto normalized = FlatVector::GetDataMutable<hugeint_t>(keys);
+	for (idx_t row = 0; row < rows; row++) {
+		int64_t months, days, micros;
+		intervals[row].Normalize(months, days, micros);
+		normalized[row] = hugeint_t(months * Interval::DAYS_PER_MONTH + days, static_cast<uint64_t>(micros));
+	}
+	views.push_back({ValueKind::I128, FlatVector::GetData(keys), FlatVector::Validity(vector).GetData(), rows});
+}
+
+void ColumnViews::Clear() {
+	views.clear();
+	encoded.clear();
+}
+
+} // namespace merganser

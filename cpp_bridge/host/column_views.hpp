@@ -1,0 +1,38 @@
+// DuckDB's vectors as the flat columns that kernels read.
+#pragma once
+
+#include "duckdb/common/types/vector.hpp"
+#include "duckdb/function/create_sort_key.hpp"
+#include "merganser-bridge/src/host.rs.h"
+
+namespace merganser {
+using namespace duckdb;
+
+//! How values of this type reach a kernel. An INTERVAL is 16 opaque bytes, and a nested value is its sort key.
+ValueKind KindOf(const LogicalType &type);
+
+//! Whether two values of this type are equal exactly when their columns from ColumnViews::AddKey are
+bool SupportsKey(const LogicalType &type);
+
+//! The encoding of nested values
+inline const OrderModifiers NESTED_ORDER(OrderType::ASCENDING, OrderByNullType::NULLS_LAST);
+
+//! The views of one chunk. They hold until Clear, or until the chunk changes.
+class ColumnViews {
+public:
+	//! Flattens the vector
+	void Add(const Vector &vector, idx_t rows);
+	//! As Add, but equal intervals become identical. Collations are applied by the binder.
+	void AddKey(const Vector &vector, idx_t rows);
+	void Clear();
+
+	rust::Slice<const ColumnView> Slice() const {
+		return {views.data(), views.size()};
+	}
+
+private:
+	vector<ColumnView> views;
+	vector<unique_ptr<Vector>> encoded;
+};
+
+} // namespace merganser
