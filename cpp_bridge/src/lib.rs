@@ -6,3 +6,4 @@ mod guard;
 pub mod host;
 #[cfg(feature = "jemalloc")]
 mod jemalloc;
+pub mod scheduler;

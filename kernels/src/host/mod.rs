@@ -2,6 +2,7 @@
 //! [`Tape`], which the host may move to disk. Plain `Vec`s hold only what one batch of rows needs.
 
 mod buffer;
+pub mod scheduler;
 mod spare;
 mod tape;
 
