@@ -3,18 +3,14 @@
 import os
 from collections.abc import Mapping
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import duckdb
 
+from ._extension import extension_path
+
 __all__ = ["connect", "extension_path"]
 __version__ = version("merganser")
-
-
-def extension_path() -> Path:
-    """The extension's file, for `LOAD` in a connection or a shell that allows unsigned extensions."""
-    return Path(__file__).with_name("aggjoin.duckdb_extension")
 
 
 def connect(
