@@ -29,7 +29,8 @@ target_compile_options(patched PRIVATE -w)
 target_include_directories(patched PRIVATE ${ENGINE}/project/jemalloc)
 
 # The operators. They need no patch, so the loadable extension shares them.
-file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS host/*.cpp aggjoin/*.cpp asof/*.cpp)
+file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER operator_sources EXCLUDE REGEX "/cpp_bridge/entry/")
 file(GLOB_RECURSE generated_sources CONFIGURE_DEPENDS ${GENERATED}/merganser-bridge/*.cc)
 add_library(bridge OBJECT ${operator_sources} ${generated_sources} entry/extension.cpp)
 target_compile_options(bridge PRIVATE ${WARNINGS})

@@ -1,0 +1,83 @@
+// What differs in meaning between the releases of DuckDB. duckdb_2.cpp and duckdb_1.cpp each implement all of it.
+// What differs only in spelling is in backports.hpp, so the rest of the bridge is written for DuckDB 2.0 alone.
+
+#pragma once
+
+#include "duckdb/function/scalar_function.hpp"
+#include "duckdb/planner/expression_iterator.hpp"
+#include "duckdb/planner/operator/logical_get.hpp"
+#include "duckdb/storage/statistics/base_statistics.hpp"
+
+namespace duckdb {
+class BloomFilter;
+}
+
+namespace merganser {
+using namespace duckdb;
+
+//===--------------------------------------------------------------------===//
+// Expressions. Casts, comparisons and BETWEEN are functions in DuckDB 2, and classes of their own before it.
+//===--------------------------------------------------------------------===//
+
+//! Whether the expression is a function, a cast, a comparison or BETWEEN
+bool IsCall(const Expression &expression);
+//! The name is empty unless the expression is a function, and none of the other three
+const string &CallName(const Expression &expression);
+bool IsCast(const Expression &expression);
+bool IsTryCast(const Expression &expression);
+//! Whether DuckDB says that this call, apart from its operands, can fail
+bool DeclaresErrors(const Expression &expression);
+std::array<unique_ptr<Expression>, 2> SplitBetween(const Expression &between);
+//! 1 if the call never falls as this argument rises, -1 if it never rises, and 0 if that is not known
+int Slope(const Expression &call, idx_t argument);
+//! A call to a function that is in no catalog, and that may fail
+unique_ptr<Expression> MakeCall(const char *name, LogicalType result, scalar_function_t body,
+                                vector<unique_ptr<Expression>> arguments);
+
+inline vector<const Expression *> Operands(const Expression &expression) {
+	vector<const Expression *> operands;
+	ExpressionIterator::EnumerateChildren(expression, [&](const Expression &child) { operands.push_back(&child); });
+	return operands;
+}
+
+//===--------------------------------------------------------------------===//
+// Vectors. They know their size only in DuckDB 2.
+//===--------------------------------------------------------------------===//
+
+void Flatten(const Vector &vector, idx_t rows);
+
+//===--------------------------------------------------------------------===//
+// Scans. A `column` is a position in the scan's column ids, as in a binding.
+//===--------------------------------------------------------------------===//
+
+//! Whether the scan neither computes, numbers, reorders nor leaves out rows, other than by its filters and its sample
+bool ReadsPlainly(const LogicalGet &get);
+//! Whether the scan gives the column as it is stored
+bool IsPlainColumn(const LogicalGet &get, idx_t column);
+//! Null if there are none, or the column is not plain
+unique_ptr<BaseStatistics> ScanStatistics(ClientContext &context, LogicalGet &get, idx_t column);
+//! The estimated rows of the scan before its filters
+idx_t ScanRows(ClientContext &context, LogicalGet &get);
+//! The scan's filters as conditions on `columns`, which has an expression for each of its column ids
+vector<unique_ptr<Expression>> ScanFilters(const LogicalGet &get, const vector<unique_ptr<Expression>> &columns);
+
+//! These two let a scan skip whole row groups, so rows that fail the test may still come. No value may be NULL.
+void PushRange(DynamicTableFilterSet &filters, const PhysicalOperator &owner, idx_t column, ExpressionType comparison,
+               Value value);
+void PushList(DynamicTableFilterSet &filters, const PhysicalOperator &owner, idx_t column, vector<Value> values);
+
+//! A Bloom filter, with which a scan drops most rows that have none of the keys. Before DuckDB 2 it drops nothing.
+class KeySet {
+public:
+	KeySet(ClientContext &context, LogicalType type, idx_t keys);
+
+	void Add(Vector &keys, idx_t rows);
+	void Push(DynamicTableFilterSet &filters, const PhysicalOperator &owner, idx_t column, const string &label);
+
+private:
+	[[maybe_unused]] ClientContext &context;
+	const LogicalType type;
+	shared_ptr<BloomFilter> filter;
+};
+
+} // namespace merganser
