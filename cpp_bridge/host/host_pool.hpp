@@ -1,4 +1,5 @@
-// DuckDB's buffer manager, as the kernels see it. The generated bridge includes this, so it needs no DuckDB header.
+// One operator's share of DuckDB's memory and threads: see Pool and Host in the kernels. The generated bridge includes
+// this, so it needs no DuckDB header.
 #pragma once
 
 #include "rust/cxx.h"
@@ -34,6 +35,12 @@ public:
 	virtual size_t Limit() const = 0;
 	virtual size_t BlockSize() const = 0;
 	virtual std::unique_ptr<HostBlock> Store(rust::Slice<const uint8_t> bytes) const = 0;
+
+	virtual size_t Threads() const = 0;
+	virtual size_t Grant(size_t wanted) const = 0;
+	virtual bool ForcesSpilling() const = 0;
+	virtual bool CanSpill() const = 0;
+	virtual size_t OperatorLimit() const = 0;
 };
 
 } // namespace merganser

@@ -210,7 +210,7 @@ mod ffi {
         fn sink(self: &AggJoinRun, leaf: usize) -> Result<Box<AggJoinSink>>;
         fn nothing_joins(self: &AggJoinRun, leaf: usize) -> bool;
         fn combine(self: &AggJoinRun, sink: Box<AggJoinSink>) -> Result<()>;
-        fn set_null_row(self: &AggJoinRun, leaf: usize, inputs: &[ColumnView]) -> Result<()>;
+        unsafe fn set_null_row(self: &AggJoinRun, leaf: usize, inputs: &[ColumnView]) -> Result<()>;
         fn advance(self: &AggJoinRun, leaf: usize) -> Result<usize>;
         fn step(self: &AggJoinRun, leaf: usize, step: usize) -> Result<()>;
         fn key_filter(self: &AggJoinRun, leaf: usize, column: usize) -> Result<KeyFilter>;
@@ -219,7 +219,7 @@ mod ffi {
         fn parts(self: &AggJoinRun) -> Result<usize>;
         fn emitter(self: &AggJoinRun, part: usize) -> Result<Box<AggJoinEmitter>>;
 
-        fn push(self: &mut AggJoinSink, rows: usize, inputs: &[ColumnView]) -> Result<()>;
+        unsafe fn push(self: &mut AggJoinSink, rows: usize, inputs: &[ColumnView]) -> Result<()>;
         /// Returns the number of rows written: none at the end.
         fn emit(self: &mut AggJoinEmitter, writer: Pin<&mut ResultWriter>) -> Result<usize>;
     }
@@ -249,6 +249,14 @@ impl Host for Client {
 
     fn forces_spilling(&self) -> bool {
         self.0.forces_spilling()
+    }
+
+    fn can_spill(&self) -> bool {
+        true
+    }
+
+    fn operator_limit(&self) -> usize {
+        usize::MAX
     }
 }
 
@@ -327,8 +335,9 @@ impl AggJoinRun {
         guard(|| self.0.combine(sink.0))
     }
 
-    fn set_null_row(&self, leaf: usize, inputs: &[ColumnView]) -> Guarded<()> {
-        guard(|| self.0.set_null_row(leaf, &columns(inputs)))
+    unsafe fn set_null_row(&self, leaf: usize, inputs: &[ColumnView]) -> Guarded<()> {
+        // SAFETY: C++ passes the views of a live `ColumnViews`.
+        guard(|| self.0.set_null_row(leaf, &unsafe { columns(inputs) }))
     }
 
     fn advance(&self, leaf: usize) -> Guarded<usize> {
@@ -363,8 +372,9 @@ impl AggJoinRun {
 }
 
 impl AggJoinSink {
-    fn push(&mut self, rows: usize, inputs: &[ColumnView]) -> Guarded<()> {
-        guard(|| self.0.push(rows, &columns(inputs)))
+    unsafe fn push(&mut self, rows: usize, inputs: &[ColumnView]) -> Guarded<()> {
+        // SAFETY: C++ passes the views of a live `ColumnViews`.
+        guard(|| self.0.push(rows, &unsafe { columns(inputs) }))
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cxx::{SharedPtr, UniquePtr};
 use merganser_kernels::column::{Column, Kind};
 use merganser_kernels::error::{Error, Result};
-use merganser_kernels::host::{Block, Pool, SharedPool};
+use merganser_kernels::host::{Block, Budget, Host, Pool, SharedPool};
 
 #[cxx::bridge(namespace = "merganser")]
 pub mod ffi {
@@ -58,6 +58,16 @@ pub mod ffi {
         fn BlockSize(self: &HostPool) -> usize;
         #[rust_name = "store"]
         fn Store(self: &HostPool, bytes: &[u8]) -> Result<UniquePtr<HostBlock>>;
+        #[rust_name = "threads"]
+        fn Threads(self: &HostPool) -> usize;
+        #[rust_name = "grant"]
+        fn Grant(self: &HostPool, wanted: usize) -> usize;
+        #[rust_name = "forces_spilling"]
+        fn ForcesSpilling(self: &HostPool) -> bool;
+        #[rust_name = "can_spill"]
+        fn CanSpill(self: &HostPool) -> bool;
+        #[rust_name = "operator_limit"]
+        fn OperatorLimit(self: &HostPool) -> usize;
         #[rust_name = "read"]
         fn Read(self: &HostBlock, offset: usize, into: &mut [u8]) -> Result<()>;
     }
@@ -87,9 +97,11 @@ impl From<ffi::ValueKind> for Kind {
     }
 }
 
-pub fn column(view: &ffi::ColumnView) -> Column<'_> {
+/// # Safety
+/// The view is as `ColumnViews` made it: it points to a flat vector of `rows` values, which outlives the borrow.
+pub unsafe fn column(view: &ffi::ColumnView) -> Column<'_> {
     let kind = Kind::from(view.kind);
-    // SAFETY: `ColumnViews` took these from a flat vector of `rows` values, which it keeps alive along with the view.
+    // SAFETY: the caller's promise.
     unsafe {
         let bytes = if view.rows == 0 { &[] } else { slice::from_raw_parts(view.data, view.rows * kind.bytes()) };
         let validity = (!view.validity.is_null()).then(|| slice::from_raw_parts(view.validity, view.rows.div_ceil(64)));
@@ -97,11 +109,14 @@ pub fn column(view: &ffi::ColumnView) -> Column<'_> {
     }
 }
 
-pub fn columns(views: &[ffi::ColumnView]) -> Vec<Column<'_>> {
-    views.iter().map(column).collect()
+/// # Safety
+/// As for [`column`], of each view.
+pub unsafe fn columns(views: &[ffi::ColumnView]) -> Vec<Column<'_>> {
+    // SAFETY: the caller's promise.
+    views.iter().map(|view| unsafe { column(view) }).collect()
 }
 
-// SAFETY: both only call DuckDB's buffer manager and read the interrupt flag, which are thread-safe.
+// SAFETY: both only call DuckDB's memory managers and read the interrupt flag, which are thread-safe.
 unsafe impl Send for ffi::HostPool {}
 unsafe impl Sync for ffi::HostPool {}
 unsafe impl Send for ffi::HostBlock {}
@@ -112,6 +127,10 @@ struct StoredBlock(UniquePtr<ffi::HostBlock>);
 
 pub fn pool(host: SharedPtr<ffi::HostPool>) -> SharedPool {
     Arc::new(BufferManager(host))
+}
+
+pub fn budget(host: SharedPtr<ffi::HostPool>) -> Budget {
+    Budget::new(Box::new(BufferManager(host)))
 }
 
 /// Carries a C++ exception through the kernels. It reaches DuckDB again as it was.
@@ -143,6 +162,28 @@ impl Pool for BufferManager {
 
     fn store(&self, bytes: &[u8]) -> Result<Box<dyn Block>> {
         Ok(Box::new(StoredBlock(self.0.store(bytes).map_err(host_error)?)))
+    }
+}
+
+impl Host for BufferManager {
+    fn threads(&self) -> usize {
+        self.0.threads()
+    }
+
+    fn grant(&self, wanted: usize) -> usize {
+        self.0.grant(wanted)
+    }
+
+    fn forces_spilling(&self) -> bool {
+        self.0.forces_spilling()
+    }
+
+    fn can_spill(&self) -> bool {
+        self.0.can_spill()
+    }
+
+    fn operator_limit(&self) -> usize {
+        self.0.operator_limit()
     }
 }
 

@@ -40,7 +40,7 @@ fn tables(criterion: &mut Criterion) {
         measure(criterion, "sparse", Kind::I64, &numbers(1_000_003));
         for (name, width) in [("short text", 10), ("long text", 40)] {
             let texts: Vec<String> = (0..count).map(|key| format!("{key:0width$}")).collect();
-            let keys: Vec<_> = texts.iter().map(|text| Text::new(text.as_bytes()).0).collect();
+            let keys: Vec<_> = texts.iter().map(|text| Text::new(text.as_bytes()).words()).collect();
             measure(criterion, name, Kind::Text, &keys);
         }
     }

@@ -8,8 +8,13 @@ use std::borrow::Cow;
 
 use bytemuck::Pod;
 
+use crate::text::Text;
+
 /// One column of words.
 pub type Words<'a> = Cow<'a, [u64]>;
+
+/// The most rows in a batch. `host/host_pool.cpp` asserts that it is the size of DuckDB's vectors.
+pub const BATCH_ROWS: usize = 2048;
 
 pub const SIGN_BIT: u64 = 1 << 63;
 
@@ -100,6 +105,22 @@ impl<'a> Column<'a> {
         assert!(kind != Kind::Text && kind.bytes() == size_of::<T>());
         // SAFETY: these are not texts.
         unsafe { Self::new(kind, bytemuck::cast_slice(values), validity) }
+    }
+
+    pub fn of_texts(texts: &'a [Text<'a>], validity: Option<&'a [u64]>) -> Self {
+        // SAFETY: a text is two words with no padding, and these texts live for `'a`.
+        unsafe {
+            Self::new(Kind::Text, std::slice::from_raw_parts(texts.as_ptr().cast(), size_of_val(texts)), validity)
+        }
+    }
+
+    /// The value of a text column at `row`. A NULL reads as the empty text.
+    #[inline]
+    pub fn text(&self, row: usize) -> Text<'a> {
+        assert!(self.kind == Kind::Text);
+        let words = if self.is_valid(row) { bytemuck::cast(self.bytes.as_chunks::<16>().0[row]) } else { [0; 2] };
+        // SAFETY: the promise made to `new`.
+        unsafe { Text::from_words(words) }
     }
 
     pub fn kind(&self) -> Kind {

@@ -5,41 +5,72 @@
 //! longer           | length: u32 | bytes 0..4 |  | address of all the bytes |
 //! ```
 //!
-//! A long text borrows its bytes, and the borrow is not checked once it has become words. The rule throughout the
-//! crate is that words in a batch point into whatever the batch was made from, and that whoever keeps a text beyond
-//! its batch first copies it into an [`Arena`] of its own.
+//! Where addresses have 32 bits, the upper half of a long text's second word is padding, and may hold anything.
 
 use std::hint::select_unpredictable;
-use std::ptr::without_provenance;
+use std::marker::PhantomData;
+use std::ptr::{with_exposed_provenance, without_provenance};
 
 use crate::cache::prefetch;
 use crate::error::Result;
 use crate::host::{Buffer, SharedPool};
 
+/// The most bytes that a text holds in its own words. `host/host_pool.cpp` asserts the same of `string_t`.
 const INLINE_BYTES: usize = 12;
 
+const _: () = assert!(size_of::<Text>() == 16 && size_of::<usize>() <= 8);
+const _: () = assert!(cfg!(target_endian = "little"), "the length and the address are the low ends of their words");
+
+/// A string of bytes that lives for `'a`. The compiler checks the borrow:
+///
+/// ```compile_fail,E0505
+/// let bytes = vec![7; 100];
+/// let text = merganser_kernels::text::Text::new(&bytes);
+/// drop(bytes);
+/// text.bytes();
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(transparent)]
-pub struct Text(pub [u64; 2]);
+pub struct Text<'a> {
+    words: [u64; 2],
+    borrow: PhantomData<&'a [u8]>,
+}
 
-impl Text {
-    /// Borrows `bytes` if they are long.
-    pub fn new(bytes: &[u8]) -> Self {
+/// The length of the text that has this first word, or `None` if the text is inline.
+#[inline(always)]
+pub fn long_length(head: u64) -> Option<usize> {
+    Some(head as u32 as usize).filter(|&length| length > INLINE_BYTES)
+}
+
+impl<'a> Text<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
         let mut raw = [0; 16];
         let length = u32::try_from(bytes.len()).expect("a text is shorter than 4 GiB");
-        raw[..4].copy_from_slice(&length.to_ne_bytes());
+        raw[..4].copy_from_slice(&length.to_le_bytes());
         if bytes.len() <= INLINE_BYTES {
             raw[4..4 + bytes.len()].copy_from_slice(bytes);
         } else {
             raw[4..8].copy_from_slice(&bytes[..4]);
-            raw[8..].copy_from_slice(&bytes.as_ptr().expose_provenance().to_ne_bytes());
+            raw[8..].copy_from_slice(&(bytes.as_ptr().expose_provenance() as u64).to_le_bytes());
         }
-        Self(bytemuck::cast(raw))
+        Self { words: bytemuck::cast(raw), borrow: PhantomData }
+    }
+
+    /// # Safety
+    /// These are the words of a text whose bytes, if it is long, stay in place and unchanged for `'a`.
+    #[inline(always)]
+    pub unsafe fn from_words(words: [u64; 2]) -> Self {
+        Self { words, borrow: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn words(self) -> [u64; 2] {
+        self.words
     }
 
     #[inline]
     pub fn length(self) -> usize {
-        self.0[0] as u32 as usize
+        self.words[0] as u32 as usize
     }
 
     #[inline]
@@ -47,36 +78,33 @@ impl Text {
         self.length() <= INLINE_BYTES
     }
 
-    /// Asks for the first and the last byte of a long text, and without a branch for nothing if it is short.
+    /// Asks for the first and the last byte of a long text. It takes no branch for a short one.
     #[inline(always)]
     pub fn prefetch(self) {
         // An address that is not mapped costs a walk of the page tables each time.
         static CACHED: [u8; INLINE_BYTES + 1] = [0; _];
-        let bytes =
-            select_unpredictable(self.is_inline(), &raw const CACHED[1], without_provenance(self.0[1] as usize));
+        let address = without_provenance(self.words[1] as usize);
+        let bytes = select_unpredictable(self.is_inline(), &raw const CACHED[1], address);
         prefetch(bytes);
         prefetch(bytes.wrapping_add(self.length().wrapping_sub(1)));
     }
 
-    /// # Safety
-    /// The bytes that a long text borrows are still there: see the module's rule.
     #[inline]
-    pub unsafe fn bytes(&self) -> &[u8] {
+    pub fn bytes(&self) -> &[u8] {
         if self.is_inline() {
-            &bytemuck::bytes_of(&self.0)[4..4 + self.length()]
+            &bytemuck::bytes_of(&self.words)[4..4 + self.length()]
         } else {
-            // SAFETY: the caller's promise.
-            unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(self.0[1] as usize), self.length()) }
+            // SAFETY: both constructors make sure that the bytes live for `'a`.
+            unsafe { std::slice::from_raw_parts(with_exposed_provenance(self.words[1] as usize), self.length()) }
         }
     }
+}
 
-    /// # Safety
-    /// As for [`bytes`](Self::bytes), of both texts.
+impl PartialEq for Text<'_> {
     #[inline]
-    pub unsafe fn equals(self, other: Self) -> bool {
-        // SAFETY: the caller's promise.
-        self.0[0] == other.0[0]
-            && (self.0[1] == other.0[1] || !self.is_inline() && unsafe { self.bytes() == other.bytes() })
+    fn eq(&self, other: &Self) -> bool {
+        self.words[0] == other.words[0]
+            && (self.words[1] == other.words[1] || !self.is_inline() && self.bytes() == other.bytes())
     }
 }
 
@@ -106,18 +134,20 @@ impl Arena {
         self.chunks.last_mut().expect("a chunk with room").grow_unset(length)
     }
 
-    /// The same text, valid for as long as the arena.
-    ///
-    /// # Safety
-    /// As for [`Text::bytes`].
+    /// A copy of the text. Its [words](Text::words) stay those of a text until the arena is dropped.
     #[inline]
-    pub unsafe fn keep(&mut self, text: Text) -> Result<Text> {
+    pub fn keep(&mut self, text: Text) -> Result<Text<'_>> {
         if text.is_inline() {
-            return Ok(text);
+            return Ok(Text { words: text.words, borrow: PhantomData });
         }
         let copy = self.allocate(text.length())?;
-        // SAFETY: the caller's promise.
-        copy.copy_from_slice(unsafe { text.bytes() });
+        copy.copy_from_slice(text.bytes());
         Ok(Text::new(copy))
+    }
+
+    /// Takes over the texts of another arena, which stay where they are.
+    pub fn absorb(&mut self, other: Self) {
+        self.bytes += other.bytes;
+        self.chunks.extend(other.chunks);
     }
 }

@@ -116,14 +116,14 @@ fn a_shard_owns_its_texts() {
     let format = KeyFormat::new(vec![KeyColumn { kind: Kind::Text, nullable: false }]);
     let strings: Vec<String> = (0..3000).map(|number| format!("{number:width$}", width = number % 30)).collect();
     let texts: Vec<Text> = strings.iter().map(|string| Text::new(string.as_bytes())).collect();
-    let keys =
-        format.complete(texts.len(), (0..2).map(|word| texts.iter().map(|text| text.0[word]).collect()).collect());
+    let keys = format
+        .complete(texts.len(), (0..2).map(|word| texts.iter().map(|text| text.words()[word]).collect()).collect());
     let mut table = KeyTable::new(&PlainPool::unlimited(), &format, 3, 0).unwrap();
     let (slots, stride) = (table.upsert(&keys, None).unwrap(), table.stride());
     // Each row's state is a text too, of bytes that are overwritten below.
     let mut states = strings.clone();
     for (&slot, state) in slots.iter().zip(&states) {
-        table.rows_mut().0[slot as usize * stride + 1..][..2].copy_from_slice(&Text::new(state.as_bytes()).0);
+        table.rows_mut().0[slot as usize * stride + 1..][..2].copy_from_slice(&Text::new(state.as_bytes()).words());
     }
 
     let shards = Shards::Hashed { bits: 2 };
@@ -133,9 +133,8 @@ fn a_shard_owns_its_texts() {
     let (indexes, slots) = shards.find(&copies, &keys);
     for (row, string) in strings.iter().enumerate() {
         let words = &copies[indexes[row] as usize].rows()[slots[row] as usize * stride..];
-        let state = Text([words[1], words[2]]);
         // SAFETY: the shard is alive, and so is everything else that the text might point into.
-        assert_eq!(unsafe { state.bytes() }, string.as_bytes());
+        assert_eq!(unsafe { Text::from_words([words[1], words[2]]) }.bytes(), string.as_bytes());
         assert!(texts[row].is_inline() || words[4] != originals[row], "the key is still in the table's arena");
     }
 }

@@ -43,7 +43,8 @@ impl AsOfRule {
     }
 
     fn batch<'a, T: Time>(&self, views: &'a [ColumnView]) -> Batch<'a, T> {
-        self.rule.batch(&host::columns(views))
+        // SAFETY: C++ passes the views of a live `ColumnViews`.
+        self.rule.batch(&unsafe { host::columns(views) })
     }
 
     pub(super) fn timed_batch<'a>(&self, views: &'a [ColumnView]) -> Timed<Batch<'a, u64>, Batch<'a, u128>> {

@@ -30,7 +30,8 @@ pub struct AsOfPayloadWriter(Vec<PayloadWriter>);
 
 impl AsOfPayloadWriter {
     pub fn append(&mut self, rows: usize, columns: &[ColumnView]) -> Guarded<()> {
-        guard(|| self.0[0].append(rows, &host::columns(columns)))
+        // SAFETY: C++ passes the views of a live `ColumnViews`.
+        guard(|| self.0[0].append(rows, &unsafe { host::columns(columns) }))
     }
 
     pub fn footprint(&self) -> usize {

@@ -176,7 +176,9 @@ fn keep_best(best: Best, target: Target, columns: &[Words]) -> Result<()> {
         let compare = || match best.order {
             // SAFETY: one text is in a live batch and the other in the table's arena.
             Kind::Text => unsafe {
-                Text([columns[1][row], columns[2][row]]).bytes().cmp(Text([state[1], state[2]]).bytes())
+                Text::from_words([columns[1][row], columns[2][row]])
+                    .bytes()
+                    .cmp(Text::from_words([state[1], state[2]]).bytes())
             },
             Kind::I128 | Kind::U128 => wide(columns[1][row], columns[2][row]).cmp(&wide(state[1], state[2])),
             _ => columns[1][row].cmp(&state[1]),
@@ -185,7 +187,8 @@ fn keep_best(best: Best, target: Target, columns: &[Words]) -> Result<()> {
             state.iter_mut().zip(columns).for_each(|(word, column)| *word = column[row]);
             for &word in &texts {
                 // SAFETY: the text is in a live batch.
-                state[word + 1] = unsafe { target.arena.keep(Text([state[word], state[word + 1]])) }?.0[1];
+                state[word + 1] =
+                    unsafe { target.arena.keep(Text::from_words([state[word], state[word + 1]])) }?.words()[1];
             }
         }
     }

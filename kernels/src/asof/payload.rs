@@ -7,7 +7,7 @@ use super::pages::{PageTable, Pages, row_ranges};
 use crate::column::{Column, Kind, pack_bits};
 use crate::error::Result;
 use crate::host::SharedPool;
-use crate::text::{Arena, Text};
+use crate::text::{Arena, Text, long_length};
 
 /// One column of one writer. Values are copied bit for bit, so they are just bytes.
 struct ColumnWriter {
@@ -62,11 +62,11 @@ impl PayloadWriter {
 /// Makes the texts in `bytes` point into the arena.
 fn keep_texts(bytes: &mut [u8], is_valid: impl Fn(usize) -> bool, arena: &mut Arena) -> Result<()> {
     for (index, raw) in bytes.as_chunks_mut::<16>().0.iter_mut().enumerate() {
-        let text = Text(bytemuck::cast(*raw));
-        if !text.is_inline() {
+        let words: [u64; 2] = bytemuck::cast(*raw);
+        if long_length(words[0]).is_some() {
             // SAFETY: a valid value of a live column.
-            let kept = if is_valid(index) { unsafe { arena.keep(text) }? } else { Text::default() };
-            *raw = bytemuck::cast(kept.0);
+            let kept = if is_valid(index) { arena.keep(unsafe { Text::from_words(words) })? } else { Text::default() };
+            *raw = bytemuck::cast(kept.words());
         }
     }
     Ok(())
@@ -147,7 +147,7 @@ mod tests {
 
     fn append(writer: &mut PayloadWriter, kind: Kind, values: &[Value]) {
         let raw = |value: &Value| match value {
-            Some(text) if kind == Kind::Text => bytemuck::bytes_of(&Text::new(text).0).to_vec(),
+            Some(text) if kind == Kind::Text => bytemuck::bytes_of(&Text::new(text).words()).to_vec(),
             Some(bytes) => bytes.clone(),
             // As a text, this is long and points nowhere.
             None => vec![0xEE; kind.bytes()],
@@ -164,7 +164,7 @@ mod tests {
         let value = |(row, raw): (usize, &[u8])| {
             (!has_null || mask[row / 64] >> (row % 64) & 1 == 1).then(|| match kind {
                 // SAFETY: a valid text points into the payload.
-                Kind::Text => unsafe { Text(bytemuck::pod_read_unaligned(raw)).bytes().to_vec() },
+                Kind::Text => unsafe { Text::from_words(bytemuck::pod_read_unaligned(raw)).bytes().to_vec() },
                 _ => raw.to_vec(),
             })
         };

@@ -3,9 +3,9 @@
 use std::ops::{Deref, DerefMut};
 
 use bytemuck::Pod;
-use memmap2::MmapMut;
 
-use super::{SharedPool, spare};
+use super::SharedPool;
+use super::mappings::{self, Mapping};
 use crate::error::{Error, Result};
 
 /// Large buffers are read at random, where TLB misses cost as much as cache misses, so they lie on huge pages.
@@ -32,7 +32,7 @@ impl Drop for Reservation {
 
 enum Storage<T> {
     Heap(Vec<T>),
-    Mapped(MmapMut),
+    Mapped(Mapping),
 }
 
 pub struct Buffer<T> {
@@ -44,7 +44,7 @@ pub struct Buffer<T> {
 impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
         if let Storage::Mapped(map) = std::mem::replace(&mut self.storage, Storage::Heap(Vec::new())) {
-            spare::give_back(map, self.reservation.pool.limit());
+            mappings::give_back(map, self.reservation.pool.limit());
         }
     }
 }
@@ -57,12 +57,12 @@ impl<T: Pod> Buffer<T> {
 
     pub fn with_capacity(pool: &SharedPool, capacity: usize) -> Result<Self> {
         let wanted = capacity.saturating_mul(size_of::<T>()).min(isize::MAX as usize);
-        let mapped = wanted >= HUGE_PAGE / 2;
+        let mapped = mappings::SUPPORTED && wanted >= HUGE_PAGE / 2;
         let bytes = if mapped { wanted.next_multiple_of(HUGE_PAGE) } else { wanted };
         let reservation = Reservation::new(pool, bytes)?;
         let refused = || Error::OutOfMemory(format!("the operating system refused an allocation of {bytes} bytes"));
         let storage = if mapped {
-            Storage::Mapped(spare::take(bytes).map_err(|_| refused())?)
+            Storage::Mapped(mappings::take(bytes).map_err(|_| refused())?)
         } else {
             Storage::Heap(bytemuck::try_zeroed_vec(capacity).map_err(|()| refused())?)
         };
@@ -75,10 +75,10 @@ impl<T: Pod> Buffer<T> {
         Ok(buffer)
     }
 
-    /// For a caller that writes each element before it reads it.
+    /// As [`zeroed`](Self::zeroed), but the elements start with arbitrary values, which saves writing them twice.
     pub fn unset(pool: &SharedPool, len: usize) -> Result<Self> {
         let mut buffer = Self::with_capacity(pool, len)?;
-        buffer.len = len;
+        buffer.grow_unset(len)?;
         Ok(buffer)
     }
 
@@ -94,29 +94,37 @@ impl<T: Pod> Buffer<T> {
     /// Appends `count` zeros and returns them. The elements move only when the capacity is exceeded.
     pub fn grow(&mut self, count: usize) -> Result<&mut [T]> {
         let start = self.len;
-        self.grow_unset(count)?;
+        self.make_room(count)?;
         let step = HUGE_PAGE / size_of::<T>();
-        for first in (start..self.len).step_by(step) {
+        for done in (0..count).step_by(step) {
             // New pages can take milliseconds each.
-            if first > start {
+            if done > 0 {
                 self.reservation.pool.poll()?;
             }
-            let end = self.len.min(first + step);
-            bytemuck::fill_zeroes(&mut self[first..end]);
+            bytemuck::fill_zeroes(self.grow_unset(step.min(count - done))?);
         }
         Ok(&mut self[start..])
     }
 
-    /// As [`grow`](Self::grow), for a caller that writes each new element before it reads it.
+    /// As [`grow`](Self::grow), but the new elements start with arbitrary values.
     pub fn grow_unset(&mut self, count: usize) -> Result<&mut [T]> {
         let start = self.len;
-        if start + count > self.capacity() {
-            let mut larger = Self::with_capacity(&self.reservation.pool, (start + count).max(2 * start))?;
+        self.make_room(count)?;
+        self.len += count;
+        if let Storage::Mapped(map) = &mut self.storage {
+            map.claim(self.len * size_of::<T>());
+        }
+        Ok(&mut self[start..])
+    }
+
+    fn make_room(&mut self, count: usize) -> Result<()> {
+        let needed = self.len.saturating_add(count);
+        if needed > self.capacity() {
+            let mut larger = Self::with_capacity(&self.reservation.pool, needed.max(2 * self.len))?;
             larger.extend_from_slice(self)?;
             *self = larger;
         }
-        self.len += count;
-        Ok(&mut self[start..])
+        Ok(())
     }
 
     pub fn extend_from_slice(&mut self, values: &[T]) -> Result<()> {
@@ -137,7 +145,7 @@ impl<T: Pod> Deref for Buffer<T> {
     fn deref(&self) -> &[T] {
         match &self.storage {
             Storage::Heap(values) => &values[..self.len],
-            Storage::Mapped(map) => bytemuck::cast_slice(&map[..self.len * size_of::<T>()]),
+            Storage::Mapped(map) => bytemuck::cast_slice(&map.bytes()[..self.len * size_of::<T>()]),
         }
     }
 }
@@ -147,7 +155,7 @@ impl<T: Pod> DerefMut for Buffer<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         match &mut self.storage {
             Storage::Heap(values) => &mut values[..self.len],
-            Storage::Mapped(map) => bytemuck::cast_slice_mut(&mut map[..self.len * size_of::<T>()]),
+            Storage::Mapped(map) => bytemuck::cast_slice_mut(&mut map.bytes_mut()[..self.len * size_of::<T>()]),
         }
     }
 }
@@ -171,6 +179,13 @@ mod tests {
         assert_eq!(*buffer, *values);
         drop(buffer);
         assert_eq!(plain.used(), 0);
+    }
+
+    #[test]
+    fn a_size_beyond_the_address_space_is_an_error() {
+        let mut buffer = Buffer::<u64>::zeroed(&PlainPool::unlimited(), 3).unwrap();
+        assert!(matches!(buffer.grow_unset(usize::MAX), Err(Error::OutOfMemory(_))));
+        assert_eq!(*buffer, [0; 3]);
     }
 
     #[test]

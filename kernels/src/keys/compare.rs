@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 
 use super::{KeyFormat, Keys};
 use crate::error::Result;
-use crate::text::{Arena, Text};
+use crate::text::{Arena, Text, long_length};
 
 /// A batch of keys, with the comparison that suits their format.
 pub(super) trait Batch: Copy {
@@ -24,7 +24,14 @@ pub(super) trait Batch: Copy {
 
 #[inline(always)]
 fn is_long(head: u64) -> bool {
-    !Text([head, 0]).is_inline()
+    long_length(head).is_some()
+}
+
+/// The text at `word` of a key that a table has stored, in a format that has a text there.
+#[inline(always)]
+fn stored_text(stored: &[u64], word: usize) -> Text<'_> {
+    // SAFETY: a stored key is all zeros, or was written by `store`, which points it into the table's arena.
+    unsafe { Text::from_words([stored[word], stored[word + 1]]) }
 }
 
 fn any_long(heads: &[u64]) -> bool {
@@ -87,6 +94,14 @@ struct OneText<'a> {
     hash: &'a [u64],
 }
 
+impl<'a> OneText<'a> {
+    #[inline(always)]
+    fn text(self, index: usize) -> Text<'a> {
+        // SAFETY: `dispatch` took both columns from one text of the keys.
+        unsafe { Text::from_words([self.head[index], self.tail[index]]) }
+    }
+}
+
 impl Batch for OneText<'_> {
     #[inline(always)]
     fn first(self, rows: usize) -> Self {
@@ -106,20 +121,17 @@ impl Batch for OneText<'_> {
 
     #[inline(always)]
     fn prefetch_texts(self, stored: &[u64]) {
-        Text([stored[0], stored[1]]).prefetch();
+        stored_text(stored, 0).prefetch();
     }
 
     #[inline(always)]
     fn matches(self, index: usize, stored: &[u64]) -> bool {
-        // SAFETY: one text is in a live batch and the other in the table's arena.
-        stored[2] == self.hash[index]
-            && unsafe { Text([self.head[index], self.tail[index]]).equals(Text([stored[0], stored[1]])) }
+        stored[2] == self.hash[index] && self.text(index) == stored_text(stored, 0)
     }
 
     #[inline(always)]
     fn store(self, index: usize, into: &mut [u64], arena: &mut Arena) -> Result<()> {
-        // SAFETY: the text is in a live batch.
-        let Text([head, tail]) = unsafe { arena.keep(Text([self.head[index], self.tail[index]])) }?;
+        let [head, tail] = arena.keep(self.text(index))?.words();
         into.copy_from_slice(&[head, tail, self.hash[index]]);
         Ok(())
     }
@@ -150,7 +162,7 @@ impl Batch for General<'_> {
 
     #[inline]
     fn prefetch_texts(self, stored: &[u64]) {
-        self.texts.iter().for_each(|&word| Text([stored[word], stored[word + 1]]).prefetch());
+        self.texts.iter().for_each(|&word| stored_text(stored, word).prefetch());
     }
 
     #[inline]
@@ -160,16 +172,20 @@ impl Batch for General<'_> {
         words.iter().zip(stored).enumerate().rev().all(|(word, (words_here, &kept))| {
             words_here[index] == kept
                 || self.texts.contains(&word.wrapping_sub(1))
-                    // SAFETY: one text is in a live batch and the other in the table's arena.
-                    && unsafe { Text([words[word - 1][index], words_here[index]]).equals(Text([stored[word - 1], kept])) }
+                    && self.keys.text(word - 1, index) == stored_text(stored, word - 1)
         })
     }
 
     fn store(self, index: usize, into: &mut [u64], arena: &mut Arena) -> Result<()> {
-        into.iter_mut().zip(&self.keys.words).for_each(|(kept, words)| *kept = words[index]);
-        for &word in self.texts {
-            // SAFETY: the text is in a live batch.
-            into[word + 1] = unsafe { arena.keep(Text([into[word], into[word + 1]])) }?.0[1];
+        let mut word = 0;
+        while word < into.len() {
+            if self.texts.contains(&word) {
+                into[word..word + 2].copy_from_slice(&arena.keep(self.keys.text(word, index))?.words());
+                word += 2;
+            } else {
+                into[word] = self.keys.words[word][index];
+                word += 1;
+            }
         }
         Ok(())
     }

@@ -52,6 +52,11 @@ pub struct Keys<'a> {
 }
 
 impl Keys<'_> {
+    pub(super) fn text(&self, word: usize, row: usize) -> Text<'_> {
+        // SAFETY: words in a batch point into what the batch was made from.
+        unsafe { Text::from_words([self.words[word][row], self.words[word + 1][row]]) }
+    }
+
     pub fn select(&self, rows: &[u32]) -> Keys<'static> {
         Keys { rows: rows.len(), words: self.words.iter().map(|words| gather(words, rows).into()).collect() }
     }
@@ -131,13 +136,13 @@ impl KeyFormat {
             if self.texts.contains(&index) {
                 let state = FixedState::with_seed(self.seed);
                 for (hash, (&head, &tail)) in hashes.iter_mut().zip(words[index].iter().zip(&*words[index + 1])) {
-                    let text = Text([head, tail]);
+                    // SAFETY: words in a batch point into what the batch was made from.
+                    let text = unsafe { Text::from_words([head, tail]) };
                     let tail = if text.is_inline() {
                         tail
                     } else {
                         let mut hasher = state.build_hasher();
-                        // SAFETY: words in a batch point into what the batch was made from.
-                        hasher.write(unsafe { text.bytes() });
+                        hasher.write(text.bytes());
                         hasher.finish()
                     };
                     *hash = fold(*hash ^ head, tail ^ self.seed.rotate_left(32));

@@ -39,6 +39,14 @@ impl Host for Machine {
     fn forces_spilling(&self) -> bool {
         self.forces_spilling
     }
+
+    fn can_spill(&self) -> bool {
+        true
+    }
+
+    fn operator_limit(&self) -> usize {
+        usize::MAX
+    }
 }
 
 /// Texts of both layouts, which sort as small codes do.
@@ -60,7 +68,7 @@ fn with_columns<T>(inputs: &[Input], rows: &[Row], visit: impl FnOnce(&[Column])
             let code = row[input].unwrap_or(1);
             match inputs[input].kind {
                 Kind::F64 => bytes.extend((code as f64).to_ne_bytes()),
-                Kind::Text => bytes.extend(bytemuck::bytes_of(&Text::new(texts[input][index].as_bytes()).0)),
+                Kind::Text => bytes.extend(bytemuck::bytes_of(&Text::new(texts[input][index].as_bytes()).words())),
                 kind => bytes.extend(&i128::from(code).to_le_bytes()[..kind.bytes()]),
             }
         }
@@ -79,9 +87,9 @@ fn read(column: &ResultColumn, row: usize) -> Option<f64> {
         Kind::F64 => f64::from_bits(word(0)),
         Kind::I128 => (i128::from(word(1)) << 64 | i128::from(word(0))) as f64,
         Kind::Text => {
-            let words = Text([word(0), word(1)]);
             // SAFETY: the emitter has not moved on.
-            let text = str::from_utf8(unsafe { words.bytes() }).unwrap();
+            let words = unsafe { Text::from_words([word(0), word(1)]) };
+            let text = str::from_utf8(words.bytes()).unwrap();
             let code = text.split(' ').next().unwrap().parse().unwrap();
             assert_eq!(text, spell(code));
             code as f64

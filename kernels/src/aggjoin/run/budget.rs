@@ -2,14 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// What the operator needs of the host, beside its [`Pool`](crate::host::Pool).
-pub trait Host: Send + Sync {
-    fn threads(&self) -> usize;
-    /// How much of `wanted` the operator may plan to hold from now on, given what else is running.
-    fn grant(&self, wanted: usize) -> usize;
-    /// Spill whatever can be spilled, so that small tests reach those paths.
-    fn forces_spilling(&self) -> bool;
-}
+use crate::host::Host;
 
 /// What a thread's table may always take.
 const LEAST_TABLE_BYTES: usize = 1 << 20;

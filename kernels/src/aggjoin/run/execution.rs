@@ -10,7 +10,7 @@ use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
-use super::budget::{Budget, Host};
+use super::budget::Budget;
 use super::codes::Dictionary;
 use super::hub::next_rows;
 use super::merge::{Partial, Preparation, Strategy, merge_shard, merge_whole};
@@ -23,7 +23,7 @@ use super::{Context, Leaf};
 use crate::aggjoin::plan::{Hub, Plan};
 use crate::column::Column;
 use crate::error::Result;
-use crate::host::SharedPool;
+use crate::host::{Host, SharedPool};
 use crate::keys::{KeyFormat, Shards};
 
 #[derive(Default)]

@@ -26,7 +26,7 @@ mod summary;
 
 use std::sync::Arc;
 
-pub use budget::Host;
+pub use crate::host::Host;
 pub use emit::Emitter;
 pub use execution::Execution;
 pub use finish::ResultColumn;
@@ -39,8 +39,7 @@ use crate::host::SharedPool;
 use crate::keys::KeyFormat;
 use budget::Budget;
 
-/// The most rows in a batch.
-pub const BATCH_ROWS: usize = 2048;
+pub use crate::column::BATCH_ROWS;
 
 /// What every part of one execution shares.
 struct Context {

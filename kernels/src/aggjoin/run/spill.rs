@@ -91,9 +91,12 @@ impl Spill {
         columns.iter().try_for_each(|words| self.tape.write(bytemuck::cast_slice(words)))?;
         let texts_offset = self.tape.position();
         for &column in &self.texts {
-            let texts = columns[column].iter().zip(&*columns[column + 1]).map(|(&head, &tail)| Text([head, tail]));
+            let texts = columns[column]
+                .iter()
+                .zip(&*columns[column + 1])
+                .map(|(&head, &tail)| unsafe { Text::from_words([head, tail]) });
             // SAFETY: words in a batch point into what the batch was made from.
-            texts.filter(|text| !text.is_inline()).try_for_each(|text| self.tape.write(unsafe { text.bytes() }))?;
+            texts.filter(|text| !text.is_inline()).try_for_each(|text| self.tape.write(text.bytes()))?;
         }
         self.pieces[partition].push(Piece { offset, rows, text_bytes: self.tape.position() - texts_offset });
         Ok(())
@@ -109,10 +112,10 @@ impl Spill {
             let (words, bytes) = buffer.split_at_mut(word_count);
             let mut bytes: &[u8] = bytemuck::cast_slice(bytes);
             for head in self.texts.iter().flat_map(|&column| column * piece.rows..(column + 1) * piece.rows) {
-                let text = Text([words[head], 0]);
+                let text = unsafe { Text::from_words([words[head], 0]) };
                 if !text.is_inline() {
                     let own = bytes.split_off(..text.length()).expect("the piece has its texts");
-                    words[head + piece.rows] = Text::new(own).0[1];
+                    words[head + piece.rows] = Text::new(own).words()[1];
                 }
             }
             visit(piece.rows, words.chunks(piece.rows).map(Cow::Borrowed).collect())?;
@@ -144,7 +147,7 @@ impl SpillWriter {
         for &column in &self.spill.texts {
             for (&head, tail) in columns[column].iter().zip(&mut self.columns[column + 1][start..]) {
                 // SAFETY: the text is in a live batch.
-                *tail = unsafe { self.arena.keep(Text([head, *tail])) }?.0[1];
+                *tail = unsafe { self.arena.keep(Text::from_words([head, *tail])) }?.words()[1];
             }
         }
         // A buffer doubles, and is then rounded up to a huge page.

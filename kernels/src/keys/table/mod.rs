@@ -240,7 +240,10 @@ impl KeyTable {
         };
         for &word in self.format.texts() {
             // They lie in the order in which they came, and whoever asks for keys reads them.
-            let texts = words[word].iter().zip(&*words[word + 1]).map(|(&head, &tail)| Text([head, tail]));
+            let texts = words[word]
+                .iter()
+                .zip(&*words[word + 1])
+                .map(|(&head, &tail)| unsafe { Text::from_words([head, tail]) });
             texts.filter(|text| !text.is_inline()).for_each(Text::prefetch);
         }
         Keys { rows: slots.len(), words }

@@ -83,12 +83,14 @@ impl KeyTable {
             for start in (0..self.slots()).step_by(SCAN) {
                 self.pool.poll()?;
                 let (end, rows) = (self.slots().min(start + SCAN), &mut self.rows[word..]);
-                let text = |rows: &[u64], slot: usize| Text([rows[slot * stride], rows[slot * stride + 1]]);
+                let text = |rows: &[u64], slot: usize| unsafe {
+                    Text::from_words([rows[slot * stride], rows[slot * stride + 1]])
+                };
                 let long = select(start..end, |slot| !text(rows, slot).is_inline());
                 long.iter().for_each(|&slot| text(rows, slot as usize).prefetch());
                 for slot in long.into_iter().map(|slot| slot as usize) {
                     // SAFETY: the text is in the arena of the table that is being copied.
-                    rows[slot * stride + 1] = unsafe { self.arena.keep(text(rows, slot)) }?.0[1];
+                    rows[slot * stride + 1] = self.arena.keep(text(rows, slot))?.words()[1];
                 }
             }
         }
