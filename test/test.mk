@@ -11,12 +11,14 @@ test-sql: shell
 	cargo test --package merganser-driver --package merganser-test --lib --test sqltest
 	cargo run --quiet --bin sqltest
 
-test-differential: shell
+# The two runs take different seeds, so that each adds queries of its own.
+test-differential: shell extension $(OFFICIAL)
 	$(DIFFERENTIAL)
+	$(DIFFERENTIAL) --seed 1000 --shell $(OFFICIAL) --before "LOAD '$(abspath $(EXTENSION))'"
 
 # QUERIES for each operator on small tables, then a few on tables that spill.
-test-differential-long: shell
-	$(DIFFERENTIAL) --seed $(SEED) --queries $(QUERIES)
+test-differential-long: shell $(OFFICIAL)
+	$(DIFFERENTIAL) --seed $(SEED) --queries $(QUERIES) --plans-every 20
 	$(DIFFERENTIAL) --seed $(SEED) --queries $$(($(QUERIES) / 100)) --large --before "SET memory_limit = '100MB'"
 
 test-robustness: release $(OFFICIAL)

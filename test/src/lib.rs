@@ -1,5 +1,6 @@
-//! What the robustness tests share with `limits`, which measures the same things.
+//! What the test programs and the robustness tests share.
 
+pub mod candidate;
 pub mod library;
 pub mod workloads;
 

@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use merganser_test::{SHELL, built};
+
 const TABLE: &str = "statement ok\nCREATE TABLE t AS SELECT i % 3 AS k FROM range(9) r(i)\n\n";
 
 /// Whether the file passes, and its text afterwards.
@@ -50,6 +52,15 @@ fn order_counts_only_on_request() {
 #[test]
 fn a_misspelt_check_fails() {
     assert!(!passes("use: SEQ_SCAN", "FROM t"));
+}
+
+#[test]
+fn the_version_gives_labels() {
+    let passes_if = |condition: &str| run(&format!("{condition}\nstatement ok\nSELECT error('ran')"), &[]).0;
+    let version = merganser_driver::Shell::start(&built(SHELL), &[]).unwrap().value("SELECT version()[2:]").unwrap();
+    assert!(passes_if(&format!("skipif duckdb-{version}")));
+    assert!(passes_if(&format!("skipif duckdb-{}", version.rsplit_once('.').unwrap().0)));
+    assert!(!passes_if("skipif duckdb-1.4"));
 }
 
 #[test]

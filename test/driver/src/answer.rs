@@ -15,6 +15,9 @@ pub enum Order {
 
 /// The first way in which `got` is not `want`. Columns marked in `floats` are compared within the tolerance.
 pub fn difference(want: &[Row], got: &[Row], floats: &[bool], order: Order) -> Option<String> {
+    if want == got {
+        return None;
+    }
     let (mut want, mut got): (Vec<&Row>, Vec<&Row>) = (want.iter().collect(), got.iter().collect());
     if order == Order::Any {
         sort_rows(&mut want, floats);

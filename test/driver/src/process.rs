@@ -53,7 +53,7 @@ impl Reply {
 
 /// Speaks the shell's protocol: statements end in `;`, `.print` echoes, errors go to standard error.
 ///
-/// The process runs in a scratch folder of its own, and is killed on drop.
+/// The process has a scratch folder of its own, and is killed on drop.
 pub struct Process {
     child: Child,
     replies: Receiver<(String, Instant)>,
@@ -67,8 +67,10 @@ impl Process {
         let folder = TempDir::new()?;
         // A file, not a pipe: it is complete as soon as the reply is, with no race between two readers.
         let stderr_path = folder.path().join("stderr");
+        if command.get_current_dir().is_none() {
+            command.current_dir(&folder);
+        }
         let mut child = command
-            .current_dir(&folder)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(File::create(&stderr_path)?)
@@ -80,7 +82,7 @@ impl Process {
         Ok(Self { child, replies, stderr: File::open(stderr_path)?, folder, timeout: Duration::from_secs(300) })
     }
 
-    /// The process's working directory.
+    /// The scratch folder, which is the working directory unless the command named another.
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }

@@ -1,4 +1,4 @@
-//! A DuckDB shell, ours or the official one.
+//! A DuckDB shell, ours or the official one, or an adapter that answers as one does.
 
 use std::ops::{Deref, DerefMut};
 use std::path::{self, Path};
@@ -6,9 +6,9 @@ use std::process::Command;
 
 use crate::{Order, Process, Result, Row, difference};
 
-const FLAGS: [&str; 5] = ["-csv", "-noheader", "-batch", "-no-init", "-unsigned"];
+pub(crate) const FLAGS: [&str; 5] = ["-csv", "-noheader", "-batch", "-no-init", "-unsigned"];
 
-pub struct Shell(Process);
+pub struct Shell(pub(crate) Process);
 
 /// One way to execute a query. None of them may change its answer.
 #[derive(Clone, Copy, Debug)]
@@ -65,8 +65,10 @@ impl Shell {
     /// The operators of the physical plan, such as `HASH_JOIN`.
     pub fn operators(&mut self, query: &str) -> Result<Vec<String>> {
         let plan = self.run(&format!("EXPLAIN (FORMAT json) {query}"))?.text;
-        let names = plan.lines().filter_map(|line| line.trim().strip_prefix("\"name\": "));
-        Ok(names.map(|name| name.trim_matches(['"', ',', ' ']).to_owned()).collect())
+        // An adapter prints the plan as a CSV value, in which the quotes are doubled.
+        let plan = plan.replace('"', "");
+        let names = plan.lines().filter_map(|line| line.trim().strip_prefix("name: "));
+        Ok(names.map(|name| name.trim_matches([',', ' ']).to_owned()).collect())
     }
 
     pub fn uses(&mut self, operator: &str, query: &str) -> Result<bool> {

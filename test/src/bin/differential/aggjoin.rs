@@ -1,14 +1,16 @@
-//! Aggregates over random join trees. The reference is the same query with AGGJOIN off.
+//! Aggregates over random join trees. The reference is the same query.
 
 use merganser_driver::Order;
 
-use crate::aggregates::aggregate;
+use crate::aggregates::{aggregate, distinct_aggregate};
 use crate::expressions::{Expression, Input};
+use crate::fallible::fallible;
 use crate::join_tree::{JoinTree, equality};
+use crate::leaves::CTE_HINTS;
+use crate::query::{Case, Query, without_each};
 use crate::random::Random;
 use crate::tables::{Codes, Column, Table};
-use crate::types::{BIGINT, KEY_FAMILIES, NUMBERS};
-use crate::{Case, Query, without_each};
+use crate::types::{BIGINT, HUGE_FLOAT, KEY_FAMILIES, NUMBERS};
 
 /// What stands around the join, or around the aggregate.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,6 +21,8 @@ enum Form {
     JoinInSubquery,
     /// Two aggregates read the join from one common table expression.
     SharedJoin,
+    /// The query stands twice in a union, and DuckDB may find what the two have in common.
+    Twice,
     Having,
     TopGroups,
     /// The groups are the large side of a selective join, which pushes its filter down.
@@ -41,6 +45,7 @@ pub struct AggJoinQuery {
 impl Query for AggJoinQuery {
     const OPERATOR: &str = "AGGJOIN";
     const TABLES: usize = 4;
+    const TALL_ROWS: usize = 9000;
 
     fn tables(random: &mut Random, rows: &[usize]) -> Vec<Table> {
         let mean = rows.iter().sum::<usize>() / rows.len();
@@ -49,7 +54,9 @@ impl Query for AggJoinQuery {
         let table = |(number, rows)| {
             let group = (random.pick(KEY_FAMILIES), random.pick(&[2, 5, 30]));
             let value = (NUMBERS, random.pick(&[5, 11, 100]));
-            let columns = [("k0", edge), ("k1", edge), ("k2", other), ("g", group), ("v0", value), ("v1", value)];
+            let huge = (&[HUGE_FLOAT][..], random.pick(&[3, 10, 40]));
+            let columns =
+                [("k0", edge), ("k1", edge), ("k2", other), ("g", group), ("v0", value), ("v1", value), ("huge", huge)];
             let columns = columns.map(|(name, (family, domain))| {
                 let codes = Codes::scattered(random, rows, domain);
                 Column::new(random, name, family, codes)
@@ -63,11 +70,17 @@ impl Query for AggJoinQuery {
         let (tree, inputs) = JoinTree::generate(random, tables)?;
         let groups = groups(random, &inputs);
         let distinct = !groups.is_empty() && random.percent(8);
-        let aggregates = if distinct { 0 } else { random.pick(&[1, 1, 2, 2, 3, 4]) };
+        let count = if distinct { 0 } else { random.pick(&[1, 1, 2, 2, 3, 4]) };
+        let mut aggregates: Vec<String> = (0..count).map(|_| aggregate(random, &inputs)).collect();
+        if !distinct && random.percent(6) {
+            aggregates.truncate(1);
+            aggregates.extend([(); 2].map(|()| distinct_aggregate(random, &inputs)));
+        }
         let form = match random.below(40) {
-            0 | 1 => Form::LeafInCte(random.pick(&["MATERIALIZED", "NOT MATERIALIZED", ""])),
+            0 | 1 => Form::LeafInCte(random.pick(CTE_HINTS)),
             2 | 3 => Form::JoinInSubquery,
-            4 | 5 => Form::SharedJoin,
+            4 | 5 | 12..=14 => Form::SharedJoin,
+            15 => Form::Twice,
             6 | 7 if !distinct => Form::Having,
             8 | 9 if !groups.is_empty() => Form::TopGroups,
             10 | 11 if !groups.is_empty() => Form::JoinedGroups,
@@ -80,7 +93,7 @@ impl Query for AggJoinQuery {
             tree,
             filters: (0..random.pick(&[0, 0, 0, 0, 1, 1, 2])).map(|_| filter(random, &inputs, tables)).collect(),
             groups,
-            aggregates: (0..aggregates).map(|_| aggregate(random, &inputs)).collect(),
+            aggregates,
         })
     }
 
@@ -88,16 +101,17 @@ impl Query for AggJoinQuery {
         let sql = self.sql();
         Case {
             settings: format!("SET aggjoin_mode = '{}';", self.mode),
-            reference_settings: "SET aggjoin_mode = 'off';".into(),
+            official_settings: "",
             reference: sql.clone(),
             sql,
             order: Order::Any,
             // The other forms leave groups unread, and whether those are computed is free.
             fails_alike: matches!(
                 self.form,
-                Form::Plain | Form::LeafInCte(_) | Form::JoinInSubquery | Form::SharedJoin
+                Form::Plain | Form::LeafInCte(_) | Form::JoinInSubquery | Form::SharedJoin | Form::Twice
             ),
             needs_operator: false,
+            needs_patches: false,
         }
     }
 
@@ -137,6 +151,7 @@ impl AggJoinQuery {
                 let (select, columns) = flatten_names(&self.select("FROM j"));
                 format!("WITH j AS (SELECT {columns}\n{from})\nSELECT * FROM ({select}), (SELECT count(*) FROM j)")
             }
+            Form::Twice => format!("({plain})\nUNION ALL ({plain})"),
             Form::Having => plain + "\nHAVING count(*) > 1",
             Form::TopGroups => format!("FROM ({plain}) q\nORDER BY ALL LIMIT 3"),
             Form::JoinedGroups => {
@@ -176,7 +191,7 @@ impl AggJoinQuery {
 
 /// `sql` with `a1_k0` for each `a1.k0`, and the select list that gives the columns those names.
 fn flatten_names(sql: &str) -> (String, String) {
-    let words = sql.split(|c: char| !c.is_alphanumeric() && c != '.');
+    let words = sql.split(|c: char| !c.is_alphanumeric() && c != '.' && c != '_');
     let mut columns: Vec<&str> =
         words.filter(|word| word.starts_with('a') && word.contains('.')).chain(["a0.id"]).collect();
     columns.sort_unstable();
@@ -196,6 +211,7 @@ fn groups(random: &mut Random, inputs: &[Input]) -> Vec<Expression> {
             0..=13 => input.column(random.pick(&["k0", "k0", "k1", "k2"])),
             14..=25 => input.column("g"),
             26 => Expression::new(format!("(({}.id + a0.id) % 3)", input.alias), BIGINT),
+            27 if random.percent(50) => fallible(random, &input),
             _ => input.expression(random),
         }
     };
@@ -204,7 +220,7 @@ fn groups(random: &mut Random, inputs: &[Input]) -> Vec<Expression> {
 
 fn filter(random: &mut Random, inputs: &[Input], tables: &[Table]) -> String {
     let input = random.pick(inputs);
-    let other = Input { alias: "e".into(), table: &tables[random.below(tables.len())] };
+    let other = Input::whole("e", &tables[random.below(tables.len())]);
     let (table, not) = (&other.table.name, random.pick(&["", "", "NOT "]));
     match random.below(20) {
         0 | 1 => format!("{not}EXISTS (FROM {table} e WHERE {})", equality(random, &input, &other).sql),

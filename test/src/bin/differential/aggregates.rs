@@ -1,6 +1,8 @@
 //! Random aggregate calls over the inputs of a join.
 
 use crate::expressions::{Expression, Input};
+use crate::fallible::fallible;
+use crate::leaves::{Feature, non_strict};
 use crate::random::Random;
 use crate::types::Class;
 
@@ -19,7 +21,10 @@ pub fn aggregate(random: &mut Random, inputs: &[Input]) -> String {
     };
     let call = |function: &str, arguments: &str| format!("{function}({arguments}){filter}");
     let (any, number) = (input.expression(random), input.number(random));
-    match random.below(100) {
+    if input.features(random, Feature::Extra) {
+        return call("count", &format!("{}.extra", input.alias));
+    }
+    match random.below(110) {
         0..=13 => call("count", "*"),
         14..=21 => call("count", &any.sql),
         22..=39 => call("sum", &number.sql),
@@ -48,10 +53,40 @@ pub fn aggregate(random: &mut Random, inputs: &[Input]) -> String {
             )
         }
         92..=98 => call(random.pick(&["sum", "sum", "sum", "avg", "count"]), &sum_of_products(random, inputs)),
+        99..=102 => {
+            let value = fallible(random, input);
+            match (random.below(4), value.ty.class) {
+                (0 | 1, Class::Integer) => call(random.pick(&["sum", "avg"]), &value.sql),
+                (0 | 1, Class::Boolean) => format!("count(*) FILTER ({})", value.sql),
+                _ => call(random.pick(&["min", "max", "count"]), &value.sql),
+            }
+        }
+        103..=106 => call(random.pick(&["sum", "sum", "avg"]), &overflowing_product(random, inputs)),
+        107 | 108 => call("count", &non_strict(random, &input.alias)),
         _ => call(
             random.pick(&["median", "max"]),
             &format!("{} + {}", input.column("id").sql, inputs[0].column("id").sql),
         ),
+    }
+}
+
+/// One of several DISTINCT aggregates, for which DuckDB reads the join from a common table expression.
+pub fn distinct_aggregate(random: &mut Random, inputs: &[Input]) -> String {
+    let input = random.pick(inputs);
+    match random.percent(70) {
+        true => format!("count(DISTINCT {})", input.expression(random).sql),
+        false => format!("sum(DISTINCT {})", input.number(random).sql),
+    }
+}
+
+/// A product with a FLOAT factor that is infinite in some rows. The other factors have both signs, and zeros.
+fn overflowing_product(random: &mut Random, inputs: &[Input]) -> String {
+    let [a, b, c] = [(); 3].map(|()| random.pick(inputs).alias);
+    let [x, y] = [&b, &c].map(|alias| format!("({alias}.{} - 3)::DOUBLE", random.pick(&["id", "num", "num"])));
+    match random.below(6) {
+        0 => format!("{a}.huge * {b}.huge"),
+        1 => format!("({a}.huge * {a}.huge) * {x}"),
+        _ => format!("({a}.huge * {a}.huge) * {x} * {y}"),
     }
 }
 

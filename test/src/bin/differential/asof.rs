@@ -1,17 +1,28 @@
-//! Random ASOF joins. The reference is a plain join that keeps the nearest row, so it knows the rule for ties
-//! and has none of stock's faults. Where that join would be large, it is the sort operator, on the right rows
-//! that win their ties.
+//! Random ASOF joins. The reference is a plain join that keeps the nearest row, so it knows the rule for ties.
+//! Where that join would be large, it is DuckDB's sorting join, on the right rows that win their ties. DuckDB's
+//! RIGHT and FULL ASOF joins lose rows and can hang, so no reference has one.
 
 use merganser_driver::Order;
 
 use crate::expressions::{Input, KeyEquality, key_equality};
+use crate::fallible::fallible;
+use crate::leaves::{CTE_HINTS, Feature, Leaf};
+use crate::query::{Case, Query, without_each};
 use crate::random::Random;
 use crate::tables::{Codes, Column, Table};
 use crate::types::{Class, KEY_FAMILIES, NUMBERS, PAYLOADS};
-use crate::{Case, Query, without_each};
 
 /// The most candidate pairs that a plain join of small tables is asked to rank.
 const MAX_PAIRS: f64 = 30_000.0;
+/// The most rows that a query on small tables prints. Beyond it they are folded.
+const MAX_PRINTED_ROWS: usize = 20_000;
+
+/// Ways to fold the rows, with the columns `#`, into one.
+const FOLD: &str = "count(*), sum(hash(#))";
+const DISTINCT_FOLD: &str = "count(*), sum(DISTINCT hash(#)), count(DISTINCT r.id)";
+
+/// Makes DuckDB sort, however small the left side is.
+const ALWAYS_SORT: &str = "SET asof_loop_join_threshold = 0;";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Comparison {
@@ -27,7 +38,11 @@ enum Consumer {
     Join,
     AsOfJoin,
     Union,
+    /// A common table expression that is read twice.
+    Cte,
 }
+
+const CONSUMERS: &[Consumer] = &[Consumer::Join, Consumer::AsOfJoin, Consumer::Union, Consumer::Cte];
 
 #[derive(Clone)]
 pub struct AsOfQuery {
@@ -44,18 +59,24 @@ pub struct AsOfQuery {
     using: Option<Vec<&'static str>>,
     filters: Vec<String>,
     columns: Vec<String>,
-    /// Whether the rows are folded into a count and a hash.
-    folded: bool,
+    fold: Option<&'static str>,
     limit: Option<usize>,
     /// Whether the right side may have several rows of one key and time.
     ties: bool,
+    left_in_order: bool,
     text_times: bool,
+    /// Whether the times are of a type that ASOF_STREAM takes.
+    fixed_width: bool,
+    /// The hint of a common table expression that shadows the right table, which may be the left one too.
+    shadow: Option<&'static str>,
     consumer: Option<Consumer>,
 }
 
 impl Query for AsOfQuery {
     const OPERATOR: &str = "ASOF_STREAM";
     const TABLES: usize = 3;
+    /// The path for a small left side needs 65,536 right rows.
+    const TALL_ROWS: usize = 70_000;
 
     fn tables(random: &mut Random, rows: &[usize]) -> Vec<Table> {
         let most = rows.iter().copied().max().unwrap_or_default();
@@ -85,9 +106,13 @@ impl Query for AsOfQuery {
     }
 
     fn generate(random: &mut Random, tables: &[Table]) -> Option<Self> {
+        let sides = match tables[0].rows == Self::TALL_ROWS {
+            true => [("l", &tables[1 + random.below(tables.len() - 1)]), ("r", &tables[0])],
+            false => ["l", "r"].map(|alias| (alias, &tables[random.below(tables.len())])),
+        };
         let [left, right] =
-            ["l", "r"].map(|alias| Input { alias: alias.into(), table: &tables[random.below(tables.len())] });
-        let key_columns: &[&str] = random.pick(&[&[][..], &["k0"], &["k0"], &["k1"], &["k1"], &["k0", "k1"]]);
+            sides.map(|(alias, table)| Input { alias: alias.into(), table, leaf: Leaf::draw(random, table) });
+        let key_columns = key_columns(random, &right);
         let keys: Vec<KeyEquality> =
             key_columns.iter().map(|name| key_equality(random, [(&left, name), (&right, name)])).collect();
         let pairs = (left.table.rows * right.table.rows) as f64 * keys.iter().map(|key| key.share).fold(0.5, f64::min);
@@ -107,16 +132,22 @@ impl Query for AsOfQuery {
         let plain_keys = keys.iter().zip(key_columns).all(|(key, name)| key.sql == format!("l.{name} = r.{name}"));
         let using = plain_keys && extras.is_empty() && inequality == ">=" && random.percent(50);
 
-        let mut columns = vec!["l.id".to_owned(), "r.id".to_owned()];
-        columns.extend((0..random.below(4)).map(|_| random.pick(&[&left, &right, &right]).any_column(random).sql));
-        if random.percent(15) {
-            columns.remove(random.below(2));
+        let limit = random.percent(8).then(|| 1 + random.below(left.table.rows + 1));
+        let mut columns = columns(random, &left, &right);
+        // Under a LIMIT, it is free which rows a column is computed for.
+        if limit.is_none() && random.percent(5) {
+            let input = random.pick(&[&left, &right, &right]);
+            columns.push(fallible(random, input).sql);
         }
-        let folded = random.percent(if left.table.rows + right.table.rows > 1000 { 85 } else { 25 });
+        let rows = left.table.rows + if keeps_right { right.table.rows } else { 0 };
+        let folded = random.percent(if rows > 1000 { 85 } else { 25 })
+            || rows > MAX_PRINTED_ROWS && right.table.rows == Self::TALL_ROWS;
+        let shadow = random.percent(4).then(|| random.pick(CTE_HINTS));
+        let [left_in_order, right_in_order] = [&left, &right].map(|input| input.leaf.in_order && shadow.is_none());
         Some(Self {
             comparison,
             tables: [&left, &right].map(|input| input.table.name.clone()),
-            relations: [&left, &right].map(|input| input.relation(random)),
+            relations: [&left, &right].map(|input| input.leaf.sql.clone()),
             join,
             keys,
             inequality,
@@ -125,43 +156,45 @@ impl Query for AsOfQuery {
             using: using.then(|| key_columns.to_vec()),
             filters: (0..random.pick(&[0, 0, 0, 1])).map(|_| random.pick(&[&left, &right]).predicate(random)).collect(),
             columns,
-            folded,
-            limit: random.percent(8).then(|| 1 + random.below(left.table.rows + 1)),
-            ties: fixed_width
-                && match comparison {
-                    Comparison::StreamAgainstPlainJoin => true,
-                    Comparison::StreamAgainstSort => !keeps_right,
-                    Comparison::SortAgainstPlainJoin => false,
-                },
+            fold: folded.then(|| random.pick(&[FOLD, FOLD, FOLD, DISTINCT_FOLD])),
+            limit,
+            ties: fixed_width && right_in_order && comparison != Comparison::SortAgainstPlainJoin,
+            left_in_order,
             text_times: left.column("t").ty.class == Class::Text,
-            consumer: random.percent(20).then(|| random.pick(&[Consumer::Join, Consumer::AsOfJoin, Consumer::Union])),
+            fixed_width,
+            shadow,
+            consumer: random.percent(20).then(|| random.pick(CONSUMERS)),
         })
     }
 
     fn case(&self) -> Case {
         let stream = self.comparison != Comparison::SortAgainstPlainJoin;
         // Only ASOF_STREAM keeps the left order and breaks ties by a rule.
-        let ordered = self.ties && !self.folded && self.consumer.is_none() && matches!(self.join, "" | "LEFT");
-        let top = self.limit.filter(|_| !self.folded && self.consumer != Some(Consumer::Union));
+        let keeps_right = matches!(self.join, "RIGHT" | "FULL");
+        let ordered = self.ties && self.left_in_order && self.fold.is_none() && self.consumer.is_none() && !keeps_right;
+        let doubled = matches!(self.consumer, Some(Consumer::Union | Consumer::Cte));
+        let top = self.limit.filter(|_| self.fold.is_none() && !doubled);
         let limit = top.map_or(String::new(), |n| format!(" LIMIT {n}"));
         let sorted = if ordered || top.is_some() { "\nORDER BY l.id, r.id" } else { "" };
         // In the left order, a LIMIT needs no sort, and stops the join early.
         let our_sort = if ordered && top.is_none_or(|n| n % 2 == 0) { "" } else { sorted };
         let reference = match self.comparison {
-            Comparison::StreamAgainstSort => self.asof_join(self.inputs_without_ties()),
-            _ => self.plain_join(),
+            Comparison::StreamAgainstSort if keeps_right => self.join_through(&self.sorted_pairs()),
+            Comparison::StreamAgainstSort => self.asof_join(self.join, self.inputs_without_ties()),
+            _ => self.join_through(&self.ranked_pairs()),
         };
         Case {
             settings: format!(
                 "SET asof_stream = {stream}; SET asof_loop_join_threshold = {};",
                 if stream { 64 } else { 0 }
             ),
-            sql: self.select(&self.asof_join(self.inputs())) + our_sort + &limit,
-            reference_settings: "SET asof_stream = false; SET asof_loop_join_threshold = 0;".into(),
+            sql: self.select(&self.asof_join(self.join, self.inputs())) + our_sort + &limit,
+            official_settings: ALWAYS_SORT,
             reference: self.select(&reference) + sorted + &limit,
             order: if ordered { Order::Same } else { Order::Any },
             fails_alike: false,
             needs_operator: self.ties,
+            needs_patches: keeps_right && !(stream && self.fixed_width),
         }
     }
 
@@ -181,8 +214,11 @@ impl Query for AsOfQuery {
         if self.consumer.is_some() {
             variants.push(Self { consumer: None, ..self.clone() });
         }
-        if self.folded {
-            variants.push(Self { folded: false, ..self.clone() });
+        if self.shadow.is_some() {
+            variants.push(Self { shadow: None, ..self.clone() });
+        }
+        if self.fold.is_some() {
+            variants.push(Self { fold: None, ..self.clone() });
         }
         variants
     }
@@ -191,15 +227,20 @@ impl Query for AsOfQuery {
 impl AsOfQuery {
     fn select(&self, from: &str) -> String {
         let columns = self.columns.join(", ");
-        let columns = if self.folded { format!("count(*), sum(hash({columns}))") } else { columns };
+        let columns = self.fold.unwrap_or("#").replace('#', &columns);
         let filter =
             if self.filters.is_empty() { String::new() } else { format!("\nWHERE {}", self.filters.join(" AND ")) };
         let select = |further: &str| format!("SELECT {columns}\nFROM {from}{further}{filter}");
-        match self.consumer {
+        let query = match self.consumer {
             None => select(""),
             Some(Consumer::Join) => select("\nJOIN (VALUES (2), (3), (17), (2100)) s(n) ON s.n = r.id"),
             Some(Consumer::AsOfJoin) => select("\nASOF JOIN range(3, 500000, 997) s(n) ON s.n <= r.id"),
             Some(Consumer::Union) => format!("{0}\nUNION ALL {0}", select("")),
+            Some(Consumer::Cte) => format!("FROM (WITH j AS ({})\nFROM j UNION ALL FROM j)", select("")),
+        };
+        match self.shadow {
+            Some(hint) => format!("WITH {0} AS {hint} (FROM {0} WHERE id <> 3)\n{query}", self.tables[1]),
+            None => query,
         }
     }
 
@@ -230,25 +271,65 @@ impl AsOfQuery {
         format!("ON {}", keys.chain([inequality]).chain(self.extras.clone()).collect::<Vec<_>>().join(" AND "))
     }
 
-    fn asof_join(&self, (left, right): (String, String)) -> String {
+    fn asof_join(&self, join: &str, (left, right): (String, String)) -> String {
         let condition = match &self.using {
             Some(keys) => format!("USING ({})", [&keys[..], &["t"]].concat().join(", ")),
             None => self.on(),
         };
-        format!("{left} ASOF {} JOIN {right}\n{condition}", self.join)
+        format!("{left} ASOF {join} JOIN {right}\n{condition}")
     }
 
-    fn plain_join(&self) -> String {
+    /// The rest of a query, from FROM on, for the pairs that match: those that a plain join ranks first.
+    fn ranked_pairs(&self) -> String {
         let (left, right) = self.inputs();
         let direction = if self.inequality.starts_with('>') { "DESC" } else { "ASC" };
         format!(
-            "{left} LEFT JOIN (\n  SELECT l.id AS left_id, r.id AS right_id FROM {left} JOIN {right} {}\n  \
-             QUALIFY row_number() OVER (PARTITION BY l.id ORDER BY r.t {direction}, r.id {direction}) = 1\n\
+            "{left} JOIN {right} {}\n  \
+             QUALIFY row_number() OVER (PARTITION BY l.id ORDER BY r.t {direction}, r.id {direction}) = 1",
+            self.on()
+        )
+    }
+
+    /// The same pairs, from an inner ASOF join.
+    fn sorted_pairs(&self) -> String {
+        self.asof_join("", self.inputs_without_ties())
+    }
+
+    /// The join of the inputs in which only `pairs` match.
+    fn join_through(&self, pairs: &str) -> String {
+        let (left, right) = self.inputs();
+        format!(
+            "{left} LEFT JOIN (\n  SELECT l.id AS left_id, r.id AS right_id FROM {pairs}\n\
              ) ON left_id = l.id {} JOIN {right} ON right_id = r.id",
-            self.on(),
             self.join
         )
     }
+}
+
+fn key_columns(random: &mut Random, right: &Input) -> &'static [&'static str] {
+    if right.features(random, Feature::Num) {
+        return &["num"];
+    }
+    // A file's scan may compute these keys itself.
+    if random.percent(if right.table.storage.has_filename() { 40 } else { 10 }) {
+        return random.pick(&[&["txt"][..], &["txt"], &["rec"], &["part"], &["k0", "txt"]]);
+    }
+    random.pick(&[&[][..], &["k0"], &["k0"], &["k1"], &["k1"], &["k0", "k1"]])
+}
+
+fn columns(random: &mut Random, left: &Input, right: &Input) -> Vec<String> {
+    let mut columns = vec!["l.id".to_owned(), "r.id".to_owned()];
+    if random.percent(15) {
+        columns.remove(random.below(2));
+    }
+    for _ in 0..random.below(4) {
+        let input = random.pick(&[left, right, right]);
+        columns.push(if random.percent(20) { input.expression(random) } else { input.any_column(random) }.sql);
+    }
+    for input in [left, right] {
+        columns.extend(input.leaf.feature.map(|feature| format!("{}.{}", input.alias, feature.column())));
+    }
+    columns
 }
 
 fn extra_predicate(random: &mut Random, left: &Input, right: &Input, inequality: &str) -> String {

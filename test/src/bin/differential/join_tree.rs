@@ -1,18 +1,31 @@
 //! Random FROM clauses: chains, stars, self-joins and bushy trees, now and then with a cycle or a residual predicate.
 
 use crate::expressions::{Input, KeyEquality, key_equality};
+use crate::leaves::{Feature, Leaf};
+use crate::query::without_each;
 use crate::random::Random;
 use crate::tables::Table;
-use crate::without_each;
 
-/// Stock builds every joined row, so this bounds the time of a query on small tables.
+/// DuckDB builds every joined row, so this bounds the time of a query on small tables.
 const MAX_JOINED_ROWS: usize = 20_000;
 
 const JOINS: &[(&str, usize)] = &[("", 140), ("LEFT", 36), ("SEMI", 11), ("ANTI", 9), ("RIGHT", 3), ("FULL", 1)];
 const KEYS: &[[&str; 2]] = &[["k0", "k0"], ["k0", "k0"], ["k1", "k0"], ["k1", "k1"], ["k2", "k2"]];
+/// Keys among the columns that every table has.
+const SHARED_KEYS: &[[&str; 2]] = &[
+    ["id", "id"],
+    ["id", "id"],
+    ["num", "id"],
+    ["id", "num"],
+    ["num", "num"],
+    ["txt", "txt"],
+    ["rec", "rec"],
+    ["part", "num"],
+];
 
+/// A leaf, and how it is joined.
 #[derive(Clone)]
-struct Leaf {
+struct Member {
     alias: String,
     table: String,
     relation: String,
@@ -24,7 +37,7 @@ struct Leaf {
 
 #[derive(Clone)]
 pub struct JoinTree {
-    leaves: Vec<Leaf>,
+    leaves: Vec<Member>,
 }
 
 impl JoinTree {
@@ -33,12 +46,16 @@ impl JoinTree {
         let joins: Vec<&str> = JOINS.iter().flat_map(|&(join, weight)| [join].repeat(weight)).collect();
         let only_table = random.percent(15).then(|| random.below(tables.len()));
         let most_rows = tables.iter().map(|table| 4 * table.rows).fold(MAX_JOINED_ROWS, usize::max) as f64;
-        let (mut leaves, mut inputs, mut visible) = (Vec::<Leaf>::new(), Vec::new(), Vec::new());
+        let (mut leaves, mut inputs, mut visible) = (Vec::<Member>::new(), Vec::new(), Vec::new());
         let mut joined_rows = 1.0;
         for number in 0..random.pick(&[2, 2, 2, 2, 2, 3, 3, 3, 3, 4, 4, 5, 6]) {
             let table = &tables[only_table.unwrap_or_else(|| random.below(tables.len()))];
-            let input = Input { alias: format!("a{number}"), table };
             let join = if number == 0 { "" } else { random.pick(&joins) };
+            let leaf = match join == "LEFT" && random.percent(20) {
+                true => Leaf::with_extra(random, table),
+                false => Leaf::draw(random, table),
+            };
+            let input = Input { alias: format!("a{number}"), table, leaf };
             let nested = number >= 2 && !leaves[number - 1].nested && random.percent(20);
             let parents = if nested { &inputs[number - 1..] } else { &visible[..] };
             let (on, share) = if number == 0 { (Vec::new(), 1.0) } else { conditions(random, parents, &input) };
@@ -49,19 +66,16 @@ impl JoinTree {
             if !(hides(join) || nested && hides(leaves[number - 1].join)) {
                 visible.push(input.clone());
             }
-            let relation = match random.percent(2) {
-                true => format!("(SELECT DISTINCT x.* FROM {0} x JOIN {0} y ON x.id // 2 = y.id)", table.name),
-                false => input.relation(random),
-            };
-            leaves.push(Leaf { alias: input.alias.clone(), table: table.name.clone(), relation, join, on, nested });
+            let relation = input.leaf.sql.clone();
+            leaves.push(Member { alias: input.alias.clone(), table: table.name.clone(), relation, join, on, nested });
             inputs.push(input);
         }
         Some((Self { leaves }, visible))
     }
 
     pub fn sql(&self) -> String {
-        let named = |leaf: &Leaf| format!("{} {}", leaf.relation, leaf.alias);
-        let join = |leaf: &Leaf, right: String| format!("{} JOIN {right} ON {}", leaf.join, leaf.on.join(" AND "));
+        let named = |leaf: &Member| format!("{} {}", leaf.relation, leaf.alias);
+        let join = |leaf: &Member, right: String| format!("{} JOIN {right} ON {}", leaf.join, leaf.on.join(" AND "));
         let mut sql = format!("FROM {}", named(&self.leaves[0]));
         for unit in self.leaves[1..].chunk_by(|_, next| next.nested) {
             let right = match unit {
@@ -105,7 +119,11 @@ fn hides(join: &str) -> bool {
 }
 
 pub fn equality(random: &mut Random, parent: &Input, child: &Input) -> KeyEquality {
-    let [from, to] = random.pick(KEYS);
+    let [from, to] = match child.features(random, Feature::Num) && random.percent(50) {
+        true => [random.pick(&["id", "num"]), "num"],
+        false if random.percent(20) => random.pick(SHARED_KEYS),
+        false => random.pick(KEYS),
+    };
     key_equality(random, [(parent, from), (child, to)])
 }
 

@@ -1,81 +1,192 @@
-//! Runs one case on a shell and judges it.
+//! The two processes that a query runs in, which share a folder of files and hold the same tables.
+
+use std::fs;
+use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use merganser_driver::{Error, Execution, Order, Shell};
+use merganser_driver::{Error, Execution, Host, Row, Shell};
+use tempfile::TempDir;
 
-use crate::tables::{NEW_DATABASE, Table};
-use crate::{Case, Options};
+use crate::Options;
+use crate::storage::new_database;
+use crate::tables::Table;
 
-pub enum Verdict {
-    Same {
-        used_operator: bool,
-    },
-    /// The reference gives no rows to compare with, but this error.
-    Unanswered(String),
-    Finding(String),
+/// The kinds of error with which DuckDB turns down SQL that it does not know.
+const REFUSALS: &[&str] = &["Parser Error", "Binder Error", "Catalog Error", "Extension Autoloading Error"];
+/// The kinds of error that a bad value raises.
+const FAILURES: &[&str] = &[
+    "Conversion Error",
+    "Invalid Input Error",
+    "Invalid Error",
+    "Not implemented Error",
+    "Out of Range Error",
+    "Syntax Error",
+];
+
+pub enum Outcome {
+    Rows(Vec<Row>),
+    /// The SQL was turned down, with this error.
+    Refused(String),
+    /// A value raised this error.
+    Failed(String),
+    /// Any other error, a crash or a hang.
+    Broke(Error),
 }
 
-pub struct Session<'a> {
-    options: &'a Options,
-    /// The shell, and the statements that made its tables.
-    loaded: Option<(Shell, String)>,
-}
-
-impl<'a> Session<'a> {
-    pub fn new(options: &'a Options) -> Self {
-        Self { options, loaded: None }
-    }
-
-    pub fn check(&mut self, tables: &[Table], case: &Case, operator: &str, execution: Execution) -> Result<Verdict> {
-        let shell = self.load(tables.iter().map(Table::statements).collect())?;
-        let verdict =
-            judge(shell, case, operator, execution).unwrap_or_else(|error| Verdict::Finding(error.to_string()));
-        // After a crash or an internal error the database is of no further use.
-        if !matches!(verdict, Verdict::Same { .. }) && shell.run("SELECT 1").is_err() {
-            self.loaded = None;
+impl Outcome {
+    fn of(result: Result<Vec<Row>, Error>) -> Self {
+        let is_among = |kinds: &[&str], error: &str| kinds.iter().any(|kind| error.starts_with(kind));
+        match result {
+            Ok(rows) => Self::Rows(rows),
+            Err(Error::Sql(error)) if is_among(REFUSALS, &error) => Self::Refused(error),
+            Err(Error::Sql(error)) if is_among(FAILURES, &error) => Self::Failed(error),
+            Err(error) => Self::Broke(error),
         }
-        Ok(verdict)
     }
 
-    fn load(&mut self, setup: String) -> Result<&mut Shell> {
-        let (shell, loaded) = match &mut self.loaded {
-            Some(loaded) => loaded,
-            none => none.insert((Shell::start(&self.options.shell, &self.options.before)?, String::new())),
+    pub fn error(&self) -> Option<String> {
+        match self {
+            Self::Rows(_) => None,
+            Self::Refused(error) | Self::Failed(error) => Some(error.clone()),
+            Self::Broke(error) => Some(error.to_string()),
+        }
+    }
+}
+
+/// One of the two processes. It is started again when it has broken.
+pub struct Side {
+    host: Host,
+    before: Vec<String>,
+    timeout: Duration,
+    folder: PathBuf,
+    shell: Option<Shell>,
+    /// The statements that make the present tables.
+    setup: String,
+    /// The last settings sent. Changing the number of threads costs as much as a small query.
+    execution: String,
+    settings: String,
+}
+
+impl Side {
+    fn new(host: Host, before: Vec<String>, timeout: Duration, folder: PathBuf) -> Self {
+        let (setup, execution, settings) = Default::default();
+        Self { host, before, timeout, folder, shell: None, setup, execution, settings }
+    }
+
+    pub fn shell(&mut self) -> Result<&mut Shell> {
+        let shell = match self.shell.take() {
+            Some(shell) => shell,
+            None => self.start().with_context(|| format!("starting {:?}", self.host))?,
         };
-        if *loaded != setup {
-            shell.run(&format!("{NEW_DATABASE}{}{setup}", Execution::SERIAL.statements())).context(setup.clone())?;
-            *loaded = setup;
+        Ok(self.shell.insert(shell))
+    }
+
+    fn start(&self) -> Result<Shell> {
+        let mut shell = self.host.start(Some(&self.folder))?;
+        shell.timeout = self.timeout;
+        // Two processes must not spill to one folder, and no query is a reason to download anything.
+        let spill = shell.folder().join("spill").display().to_string().replace('\'', "''");
+        shell.run(&format!("SET temp_directory = '{spill}'; SET autoinstall_known_extensions = false"))?;
+        let serial = Execution::SERIAL.statements();
+        for sql in self.before.iter().chain([&serial, &self.setup, &self.execution, &self.settings]) {
+            shell.run(sql).with_context(|| sql.clone())?;
         }
         Ok(shell)
     }
-}
 
-fn is_overflow(error: &str) -> bool {
-    error.starts_with("Out of Range Error") || error.starts_with("Conversion Error")
-}
-
-fn judge(shell: &mut Shell, case: &Case, operator: &str, execution: Execution) -> Result<Verdict, Error> {
-    let want = match shell.rows(&case.reference_script()) {
-        Ok(rows) => rows,
-        Err(Error::Sql(error)) if case.fails_alike && is_overflow(&error) => {
-            shell.run(&(execution.statements() + &case.settings))?;
-            return match shell.rows(&case.sql) {
-                Ok(_) => Ok(Verdict::Finding(format!("rows, not {error}"))),
-                Err(Error::Sql(ours)) if is_overflow(&ours) => Ok(Verdict::Unanswered(error)),
-                Err(other) => Err(other),
-            };
+    pub fn configure(&mut self, execution: Execution, settings: &str) -> Result<()> {
+        let execution = execution.statements();
+        if self.execution != execution {
+            self.shell()?.run(&execution).context(execution.clone())?;
+            self.execution = execution;
         }
-        Err(error) => return Ok(Verdict::Unanswered(error.to_string())),
-    };
-    shell.run(&(execution.statements() + &case.settings))?;
-    let used_operator = shell.uses(operator, &case.sql)?;
-    if case.needs_operator && !used_operator {
-        return Ok(Verdict::Same { used_operator });
+        if self.settings != settings {
+            self.shell()?.run(settings).context(settings.to_owned())?;
+            self.settings = settings.into();
+        }
+        Ok(())
     }
-    let got = shell.rows(&case.sql)?;
-    let order = if execution.external { Order::Any } else { case.order };
-    Ok(match shell.difference(&case.sql, &want, &got, order)? {
-        Some(difference) => Verdict::Finding(difference),
-        None => Verdict::Same { used_operator },
-    })
+
+    pub fn run(&mut self, sql: &str) -> Result<Outcome> {
+        let outcome = Outcome::of(self.shell()?.rows(sql));
+        // After an internal error the database is of no further use.
+        if matches!(outcome, Outcome::Broke(_)) {
+            self.shell = None;
+        }
+        Ok(outcome)
+    }
+
+    fn drop_tables(&mut self) -> Result<()> {
+        self.setup = new_database();
+        // On one thread, rows are stored in the order of their numbers.
+        self.configure(Execution::SERIAL, &self.settings.clone())?;
+        self.shell()?.run(&new_database())?;
+        Ok(())
+    }
+
+    /// The error, if the statements fail.
+    fn create_tables(&mut self, statements: &str) -> Result<Option<String>> {
+        let error = self.run(statements)?.error();
+        if error.is_none() {
+            self.setup += statements;
+        }
+        Ok(error)
+    }
+}
+
+/// Why the tables could not be made.
+#[derive(Clone)]
+pub enum LoadError {
+    Oracle(String),
+    Candidate(String),
+}
+
+pub struct Session {
+    pub oracle: Side,
+    pub candidate: Side,
+    /// Whether the candidate is our build, and not the oracle's program with the extension.
+    pub patched: bool,
+    /// The statements of the present tables, and what came of them.
+    loaded: Option<(String, Option<LoadError>)>,
+    folder: TempDir,
+}
+
+impl Session {
+    pub fn new(options: &Options) -> Result<Self> {
+        let folder = TempDir::new()?;
+        let side = |host, before| Side::new(host, before, options.candidate.timeout(), folder.path().into());
+        Ok(Self {
+            oracle: side(options.oracle(), Vec::new()),
+            candidate: side(options.candidate.host(), options.candidate.before.clone()),
+            patched: options.is_patched(),
+            loaded: None,
+            folder,
+        })
+    }
+
+    /// Gives both sides these tables, unless they have them.
+    pub fn load(&mut self, tables: &[Table]) -> Result<Option<LoadError>> {
+        let [files, creation]: [String; 2] =
+            [Table::write_files, Table::create].map(|sql| tables.iter().map(sql).collect());
+        let statements = format!("{files}{creation}");
+        if let Some((_, error)) = self.loaded.as_ref().filter(|(loaded, _)| *loaded == statements) {
+            return Ok(error.clone());
+        }
+        self.oracle.drop_tables()?;
+        self.candidate.drop_tables()?;
+        for entry in fs::read_dir(&self.folder)? {
+            let path = entry?.path();
+            if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }?;
+        }
+        let error = if let Some(error) = self.oracle.run(&files)?.error() {
+            Some(LoadError::Oracle(error))
+        } else if let Some(error) = self.oracle.create_tables(&creation)? {
+            Some(LoadError::Oracle(error))
+        } else {
+            self.candidate.create_tables(&creation)?.map(LoadError::Candidate)
+        };
+        self.loaded = Some((statements, error.clone()));
+        Ok(error)
+    }
 }

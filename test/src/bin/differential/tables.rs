@@ -1,13 +1,20 @@
 //! Random tables. Each is a formula over `range`, so a few lines of SQL reproduce it.
 
 use crate::random::Random;
-use crate::types::{BIGINT, Class, Family, Type};
+use crate::storage::Storage;
+use crate::types::{BIGINT, Family, RECORD, SMALL_BIGINT, TEXT_OF_LENGTH, Type};
+
+/// The number of values of `part`, and so of files in a partitioned table.
+pub const PARTS: usize = 3;
+/// The number of values of `num`, of lengths of `txt`, and of values of `rec.a`.
+pub const SMALL_DOMAIN: usize = 16;
 
 #[derive(Clone)]
 pub struct Column {
     pub name: String,
     pub ty: Type,
-    formula: String,
+    /// The value, from the row number `i`.
+    pub formula: String,
     pub has_extremes: bool,
     /// About the chance that two rows are equal here, which bounds the size of a join.
     pub collision: f64,
@@ -70,113 +77,75 @@ impl Column {
         }
         Self { name: name.into(), ty, formula, has_extremes, collision: collision.min(1.0) }
     }
-}
 
-#[derive(Clone, Copy, PartialEq)]
-enum Storage {
-    Table,
-    /// A table that is scanned as dictionary and constant vectors.
-    Compressed,
-    /// A table whose statistics are stale.
-    Pruned,
-    Parquet,
-    /// No statistics at all.
-    Csv,
+    fn counter(name: &str, formula: String, values: usize) -> Self {
+        Self { name: name.into(), ty: BIGINT, formula, has_extremes: false, collision: 1.0 / values.max(1) as f64 }
+    }
 }
 
 #[derive(Clone)]
 pub struct Table {
     pub name: String,
     pub rows: usize,
-    /// The first is `id`, the row number.
     pub columns: Vec<Column>,
-    storage: Storage,
+    pub storage: Storage,
 }
 
-/// Row counts for the tables of one round. Most are small, to be quick; the large ones span several vectors.
-pub fn row_counts(random: &mut Random, tables: usize, large: bool) -> Vec<usize> {
-    let usual =
-        random.pick(if large { &[40_000, 150_000, 400_000] } else { &[6, 20, 20, 60, 60, 200, 200, 700, 2500, 5000] });
-    let mut count = || match random.below(40) {
-        0 => 0,
-        1 => 1,
-        2..=6 => random.pick(&[5, 40, 2048, 4500]),
-        _ => usual / 2 + random.below(usual),
-    };
-    (0..tables).map(|_| count()).collect()
+/// The sizes of one round's tables.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sizes {
+    /// Most are small, to be quick; the larger ones span several vectors.
+    Small,
+    /// The first has this many rows and the others have few, so that joins are selective and filters skip row groups.
+    Lopsided(usize),
+    Large,
+}
+
+impl Sizes {
+    pub fn row_counts(self, random: &mut Random, tables: usize) -> Vec<usize> {
+        let usual = match self {
+            Self::Small => random.pick(&[6, 20, 20, 60, 60, 200, 200, 700, 2500, 5000]),
+            Self::Large => random.pick(&[40_000, 150_000, 400_000]),
+            Self::Lopsided(tall) => {
+                return (0..tables).map(|i| if i == 0 { tall } else { random.pick(&[1, 3, 8, 30]) }).collect();
+            }
+        };
+        let mut count = || match random.below(40) {
+            0 => 0,
+            1 => 1,
+            2..=6 => random.pick(&[5, 40, 2048, 4500]),
+            _ => usual / 2 + random.below(usual),
+        };
+        (0..tables).map(|_| count()).collect()
+    }
 }
 
 impl Table {
+    /// Besides `columns`, each table has those that leaves are built from: `id`, the row number; `part`, which
+    /// rises with it; and a small integer `num`, a text `txt` and a struct `rec`.
     pub fn new(random: &mut Random, number: usize, rows: usize, mut columns: Vec<Column>) -> Self {
-        let id = Column {
-            name: "id".into(),
-            ty: BIGINT,
-            formula: "i".into(),
-            has_extremes: false,
-            collision: 1.0 / rows.max(1) as f64,
-        };
-        columns.insert(0, id);
-        let storage = match random.below(16) {
-            0 | 1 => Storage::Pruned,
-            2 => Storage::Parquet,
-            3 => Storage::Csv,
-            4 | 5 => Storage::Compressed,
-            _ => Storage::Table,
-        };
-        Self { name: format!("t{number}"), rows, columns, storage }
+        columns.insert(0, Column::counter("id", "i".into(), rows));
+        columns.push(Column::counter("part", format!("i * {PARTS} // {}", rows.max(1)), PARTS));
+        let shared: [(&str, Family); 3] = [("num", &[SMALL_BIGINT]), ("txt", &[TEXT_OF_LENGTH]), ("rec", &[RECORD])];
+        for (name, family) in shared {
+            let codes = Codes::scattered(random, rows, SMALL_DOMAIN);
+            columns.push(Column::new(random, name, family, codes));
+        }
+        Self { name: format!("t{number}"), rows, columns, storage: Storage::draw(random, rows) }
     }
 
     pub fn column(&self, name: &str) -> &Column {
         self.columns.iter().find(|column| column.name == name).expect("all tables of a round have the same columns")
     }
-
-    pub fn statements(&self) -> String {
-        let name = &self.name;
-        let list = |item: &dyn Fn(&Column) -> String| {
-            let items: Vec<String> = self.columns.iter().map(|c| format!("{} AS {}", item(c), c.name)).collect();
-            items.join(",\n  ")
-        };
-        let select = |item| format!("SELECT {}\nFROM range({}) r(i)", list(item), self.rows);
-        let typed = |column: &Column| column.ty.cast(&column.formula);
-        // As text where a file format would change the type.
-        let portable = |column: &Column| match column.ty.class {
-            Class::Fixed | Class::Variable | Class::Timestamp => format!("({})::VARCHAR", typed(column)),
-            _ if column.ty.name.ends_with("HUGEINT") => format!("({})::VARCHAR", typed(column)),
-            _ => typed(column),
-        };
-        let file = |format: &str, reader: String| {
-            let columns = list(&|column| column.ty.cast(&column.name));
-            format!(
-                "COPY ({}) TO '{name}.{format}';\nCREATE VIEW {name} AS SELECT {columns}\nFROM {reader};\n",
-                select(&portable)
-            )
-        };
-        match self.storage {
-            Storage::Table => format!("CREATE TABLE {name} AS {};\n", select(&typed)),
-            Storage::Compressed => format!("CREATE TABLE {name} AS {};\nCHECKPOINT;\n", select(&typed)),
-            Storage::Pruned => {
-                format!("CREATE TABLE {name} AS {};\nDELETE FROM {name} WHERE id % 7 > 4;\n", select(&typed))
-            }
-            Storage::Parquet => file("parquet", format!("'{name}.parquet'")),
-            Storage::Csv => {
-                let columns: Vec<String> = self.columns.iter().map(|c| format!("{}: 'VARCHAR'", c.name)).collect();
-                let options = format!("header = true, auto_detect = false, columns = {{{}}}", columns.join(", "));
-                file("csv", format!("read_csv('{name}.csv', {options}, buffer_size = 100000)"))
-            }
-        }
-    }
 }
-
-/// Makes a new database the default one, for `Table::statements`.
-pub const NEW_DATABASE: &str =
-    "USE memory; DETACH DATABASE IF EXISTS round; ATTACH ':memory:' AS round (COMPRESS); USE round;\n";
 
 /// The tables and columns that `sql` names.
 pub fn named_in(tables: &[Table], sql: &str) -> Vec<Table> {
     let named = |name: &str| sql.split(|c: char| !c.is_alphanumeric()).any(|word| word == name);
     let mut tables: Vec<Table> = tables.iter().filter(|table| named(&table.name)).cloned().collect();
     for table in &mut tables {
-        table.columns.retain(|column| column.name == "id" || named(&column.name));
+        let needed = |name: &str| name == "id" || name == "part" && table.storage.is_partitioned();
+        table.columns.retain(|column| needed(&column.name) || named(&column.name));
     }
     tables
 }

@@ -82,7 +82,7 @@ const UHUGEINT: Type =
 /// Far from the limits: whether a running sum passes them depends on the order of the rows.
 const SUMMABLE_HUGEINT: Type =
     Type::new("HUGEINT", Integer, "# - 3", &["1000000000000000000000000000007", "-36893488147419103232"]);
-const DECIMAL_16: Type = Type::new("DECIMAL(4, 1)", Decimal, "(# % 1000 - 3) * 0.5", &["-999.9"]).with_values(1000);
+pub const DECIMAL_16: Type = Type::new("DECIMAL(4, 1)", Decimal, "(# % 1000 - 3) * 0.5", &["-999.9"]).with_values(1000);
 const DECIMAL_32: Type = Type::new("DECIMAL(9, 2)", Decimal, "(# - 3) * 0.5", &["9999999.99"]);
 const DECIMAL_64: Type = Type::new("DECIMAL(18, 3)", Decimal, "(# - 3) * 0.125", &["999999999999999.999"]);
 const DECIMAL_128: Type = Type::new("DECIMAL(38, 4)", Decimal, "(# - 3) * 0.5", &["-99999999999999999999999.9999"]);
@@ -90,12 +90,12 @@ const FLOAT: Type = Type::new("FLOAT", Float, "(# - 1) * 0.1", FLOAT_EXTREMES);
 pub const DOUBLE: Type = Type::new("DOUBLE", Float, "(# - 1) * 0.1", FLOAT_EXTREMES);
 /// A small variance around a large mean, which sums of squares would lose.
 const OFFSET_DOUBLE: Type = Type::new("DOUBLE", Float, "# + 100000.5", &[]);
-const DATE: Type = Type::new("DATE", Date, "DATE '1969-12-30' + #::INTEGER", INFINITIES);
-const TIMESTAMP: Type = Type::new("TIMESTAMP", Timestamp, HOURS, INFINITIES);
+pub const DATE: Type = Type::new("DATE", Date, "DATE '1969-12-30' + #::INTEGER", INFINITIES);
+pub const TIMESTAMP: Type = Type::new("TIMESTAMP", Timestamp, HOURS, INFINITIES);
 const TIMESTAMP_S: Type = Type::new("TIMESTAMP_S", Timestamp, HOURS, INFINITIES);
 const TIMESTAMP_MS: Type = Type::new("TIMESTAMP_MS", Timestamp, HOURS, INFINITIES);
 const TIMESTAMP_NS: Type = Type::new("TIMESTAMP_NS", Timestamp, HOURS, INFINITIES);
-const TIMESTAMPTZ: Type = Type::new("TIMESTAMPTZ", Timestamp, "to_timestamp(# * 43200)", INFINITIES);
+pub const TIMESTAMPTZ: Type = Type::new("TIMESTAMPTZ", Timestamp, "to_timestamp(# * 43200)", INFINITIES);
 const TIME: Type = Type::new("TIME", Fixed, SECONDS, &["24:00:00"]).with_values(86400);
 const TIMETZ: Type = Type::new("TIMETZ", Fixed, SECONDS, &["00:00:01+05", "23:00:00-03", "01:00:00+01"]);
 const INTERVAL: Type = Type {
@@ -127,6 +127,11 @@ const STRUCT: Type = Type::new(
 );
 const ARRAY: Type = Type::new("BIGINT[2]", Variable, "[#, 7]", &[]);
 const MAP: Type = Type::new("MAP(VARCHAR, BIGINT[])", Variable, "MAP {'a': range(# % 4)}", &[]).with_values(4);
+pub const TEXT_OF_LENGTH: Type = Type::new("VARCHAR", Text, "repeat('x', #)", &[]);
+pub const RECORD: Type = Type::new("STRUCT(a INTEGER, b VARCHAR)", Variable, "{a: nullif(#, 5), b: 'b' || #}", &[]);
+/// The square of 10²⁰ is beyond a FLOAT. The other values are so plain that their products add up exactly.
+pub const HUGE_FLOAT: Type = Type::new("FLOAT", Float, "if(# = 1, 1e20, # * 0.5)", &[]);
+pub const SMALL_BIGINT: Type = Type::new("BIGINT", Integer, "#", &[]);
 
 /// Types that can be compared with each other, and share values.
 pub type Family = &'static [Type];

@@ -1,4 +1,4 @@
-//! Runs sqllogictest files against a shell binary.
+//! Runs sqllogictest files against a shell or another host.
 
 mod checks;
 
@@ -11,23 +11,21 @@ use std::time::Instant;
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
 use merganser_driver::{Error, Shell};
-use sqllogictest::{DB, DBOutput, DefaultColumnType, Record, RecordOutput, Runner};
+use merganser_test::candidate::Candidate;
+use sqllogictest::{DB, DBOutput, DefaultColumnType, MakeConnection, Record, RecordOutput, Runner};
 
 use checks::Checks;
 
 #[derive(Parser)]
-#[command(about = "Runs sqllogictest files against a DuckDB shell")]
+#[command(about = "Runs sqllogictest files against a DuckDB shell or another host")]
 struct Options {
     /// Files, or folders to search for *.test
     #[arg(default_value = "test/sql")]
     paths: Vec<PathBuf>,
-    /// The shell under test
-    #[arg(long, default_value = "build/release/duckdb")]
-    shell: PathBuf,
-    /// SQL to run before each file, such as a LOAD
-    #[arg(long, value_name = "SQL")]
-    before: Vec<String>,
-    /// A label for `skipif` and `onlyif`, such as `unpatched`
+    #[command(flatten)]
+    candidate: Candidate,
+    /// A label for `skipif` and `onlyif`, such as `unpatched`. The host's version gives two, such as `duckdb-1.4` and
+    /// `duckdb-1.4.3`
     #[arg(long)]
     label: Vec<String>,
     /// Write the shell's answers into the files as the expected ones, then run them
@@ -41,19 +39,26 @@ struct Connection(Arc<Mutex<Shell>>);
 
 impl Connection {
     fn open(options: &Options) -> Result<Self> {
-        Ok(Self(Arc::new(Mutex::new(Shell::start(&options.shell, &options.before)?))))
+        Ok(Self(Arc::new(Mutex::new(options.candidate.start(None)?))))
     }
 
     fn shell(&self) -> std::sync::MutexGuard<'_, Shell> {
         self.0.lock().expect("a panic ends the run")
     }
 
-    fn runner(&self, options: &Options) -> Runner<Self, impl sqllogictest::MakeConnection<Conn = Self> + use<>> {
+    fn runner(&self, options: &Options) -> Result<Runner<Self, impl MakeConnection<Conn = Self> + use<>>> {
+        let version = self.shell().value("SELECT version()")?;
         let connection = self.clone();
         let mut runner = Runner::new(move || ready(Ok(connection.clone())));
-        options.label.iter().for_each(|label| runner.add_label(label));
-        runner
+        options.label.iter().chain(&version_labels(&version)).for_each(|label| runner.add_label(label));
+        Ok(runner)
     }
+}
+
+/// `duckdb-1.4` and `duckdb-1.4.3`, for `v1.4.3`.
+fn version_labels(version: &str) -> [String; 2] {
+    let numbers: Vec<&str> = version.trim_start_matches('v').split(['.', '-']).collect();
+    [2, 3].map(|count| format!("duckdb-{}", numbers[..count.min(numbers.len())].join(".")))
 }
 
 impl DB for Connection {
@@ -70,7 +75,7 @@ impl DB for Connection {
 
 fn run_file(path: &Path, options: &Options) -> Result<()> {
     let connection = Connection::open(options)?;
-    let mut runner = connection.runner(options);
+    let mut runner = connection.runner(options)?;
     for record in sqllogictest::parse_file(path)? {
         if matches!(record, Record::Halt { .. }) {
             break;
@@ -93,7 +98,7 @@ fn run_file(path: &Path, options: &Options) -> Result<()> {
 }
 
 fn complete_file(path: &Path, options: &Options) -> Result<()> {
-    let mut runner = Connection::open(options)?.runner(options);
+    let mut runner = Connection::open(options)?.runner(options)?;
     let update = runner.update_test_file(
         path,
         "\t",
