@@ -1,17 +1,13 @@
-#include "engine/shell_extension.hpp"
-
 #include "duckdb/common/enum_util.hpp"
 #include "duckdb/common/printer.hpp"
 #include "duckdb/common/vector_operations/unary_executor.hpp"
 #include "duckdb/logging/log_manager.hpp"
 #include "duckdb/logging/log_sink.hpp"
-#include "duckdb/main/database.hpp"
 #include "duckdb/main/extension/extension_loader.hpp"
 #include "duckdb/main/settings.hpp"
+#include "engine/session.hpp"
 
 namespace merganser::shell {
-
-using namespace duckdb;
 
 namespace {
 
@@ -60,21 +56,30 @@ void GetEnv(DataChunk &arguments, ExpressionState &, Vector &result) {
 	});
 }
 
+struct ShellExtension : Extension {
+	string Name() override {
+		return "shell";
+	}
+	void Load(ExtensionLoader &loader) override {
+		loader.SetDescription("Functions of the command-line shell");
+		ScalarFunction function("getenv", {LogicalType::VARCHAR}, LogicalType::VARCHAR, GetEnv, BindGetEnv);
+		function.SetFallible();
+		loader.RegisterFunction(std::move(function));
+
+		auto &database = loader.GetDatabaseInstance();
+		auto &log = database.GetLogManager();
+		shared_ptr<LogSink> sink = make_shared_ptr<ConsoleLogSink>();
+		log.RegisterLogSink(ConsoleLogSink::NAME, sink);
+		log.SetLogSink(database, ConsoleLogSink::NAME);
+		log.SetLogLevel(LogLevel::LOG_WARNING);
+		log.SetEnableLogging(true);
+	}
+};
+
 } // namespace
 
-void ShellExtension::Load(ExtensionLoader &loader) {
-	loader.SetDescription("Functions of the command-line shell");
-	ScalarFunction function("getenv", {LogicalType::VARCHAR}, LogicalType::VARCHAR, GetEnv, BindGetEnv);
-	function.SetFallible();
-	loader.RegisterFunction(std::move(function));
-
-	auto &database = loader.GetDatabaseInstance();
-	auto &log = database.GetLogManager();
-	shared_ptr<LogSink> sink = make_shared_ptr<ConsoleLogSink>();
-	log.RegisterLogSink(ConsoleLogSink::NAME, sink);
-	log.SetLogSink(database, ConsoleLogSink::NAME);
-	log.SetLogLevel(LogLevel::LOG_WARNING);
-	log.SetEnableLogging(true);
+void LoadShellExtension(DuckDB &database) {
+	database.LoadStaticExtension<ShellExtension>();
 }
 
 } // namespace merganser::shell

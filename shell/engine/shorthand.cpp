@@ -1,5 +1,3 @@
-#include "engine/shorthand.hpp"
-
 #include "duckdb/parser/expression/columnref_expression.hpp"
 #include "duckdb/parser/expression/star_expression.hpp"
 #include "duckdb/parser/grammar_extension.hpp"
@@ -8,10 +6,9 @@
 #include "duckdb/parser/statement/select_statement.hpp"
 #include "duckdb/parser/tableref/basetableref.hpp"
 #include "duckdb/parser/tableref/emptytableref.hpp"
+#include "engine/session.hpp"
 
 namespace merganser::shell {
-
-using namespace duckdb;
 
 namespace {
 

@@ -1,5 +1,4 @@
-#include "engine/text.hpp"
-
+// The calls of shell/src/engine.rs that need no database.
 #include "duckdb/common/sql_identifier.hpp"
 #include "duckdb/parser/parser.hpp"
 #include "merganser-shell/src/engine.rs.h"
@@ -11,24 +10,10 @@ rust::String version() {
 	return StringUtil::Format("%s (%s) %s", DuckDB::LibraryVersion(), DuckDB::ReleaseCodename(), DuckDB::SourceID());
 }
 
-static TokenKind KindOf(SimplifiedTokenType type) {
-	switch (type) {
-	case SimplifiedTokenType::SIMPLIFIED_TOKEN_KEYWORD:
-		return TokenKind::Keyword;
-	case SimplifiedTokenType::SIMPLIFIED_TOKEN_NUMERIC_CONSTANT:
-	case SimplifiedTokenType::SIMPLIFIED_TOKEN_STRING_CONSTANT:
-		return TokenKind::Constant;
-	case SimplifiedTokenType::SIMPLIFIED_TOKEN_COMMENT:
-		return TokenKind::Comment;
-	default:
-		return TokenKind::Other;
-	}
-}
-
 rust::Vec<Token> tokenize(rust::Slice<const uint8_t> sql) {
 	rust::Vec<Token> result;
 	for (auto &token : Parser::Tokenize(string(const_char_ptr_cast(sql.data()), sql.size()))) {
-		result.push_back({token.start, KindOf(token.type)});
+		result.push_back({token.start, token.type});
 	}
 	return result;
 }

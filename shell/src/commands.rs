@@ -1,4 +1,6 @@
-//! The dot commands.
+//! The dot commands: their list, and those that act on the process, its files and its output.
+
+mod settings;
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -11,7 +13,8 @@ use cxx::UniquePtr;
 use crate::error::{Result, Stop, fail};
 use crate::output::{self, Output};
 use crate::shell::{self, IN_MEMORY, Shell};
-use crate::{catalog, options};
+use crate::words::{self, number, switch};
+use crate::{catalog, dump, import, options, render};
 
 pub struct DotCommand {
     pub name: &'static str,
@@ -19,46 +22,86 @@ pub struct DotCommand {
     arguments: &'static str,
     help: &'static str,
     run: Handler,
+    /// Safe mode refuses a command that reaches other files or programs.
+    reaches_outside: bool,
 }
 
 type Handler = fn(&mut Shell, &[String]) -> Result;
 
 const fn command(name: &'static str, arguments: &'static str, help: &'static str, run: Handler) -> DotCommand {
-    DotCommand { name, arguments, help, run }
+    DotCommand { name, arguments, help, run, reaches_outside: false }
 }
 
-/// In alphabetical order, since an abbreviation means the first command that it fits.
+const fn outside(name: &'static str, arguments: &'static str, help: &'static str, run: Handler) -> DotCommand {
+    DotCommand { reaches_outside: true, ..command(name, arguments, help, run) }
+}
+
+/// An abbreviation means the first command that it fits. The order is alphabetical, except where the official shell
+/// reads an abbreviation otherwise.
 #[rustfmt::skip]
 pub const COMMANDS: &[DotCommand] = &[
-    command("bail", "on|off", "Stop a script at its first error", |shell, words| set(&mut shell.bail, Some(switch(&words[0])))),
-    command("cd", "FOLDER", "Change the working directory", change_directory),
+    command("bail", "on|off|auto", "Stop a script at its first error",
+        |shell, words| set(&mut shell.bail, (words[0] != "auto").then(|| switch(&words[0])))),
+    command("binary", "on|off", "Nothing: output is never translated", |_, _| Ok(())),
+    outside("cd", "FOLDER", "Change the working directory", change_directory),
+    command("changes", "on|off", "Print how many rows each statement changed",
+        |shell, words| set(&mut shell.changes.shown, switch(&words[0]))),
+    command("columns", "", "Draw each column of duckbox as a row", |shell, _| set(&mut shell.format.duckbox.transposed, true)),
+    command("dump", "[--newlines] [PATTERN...]", "Print SQL that rebuilds the database, or the tables that match", dump::run),
     command("databases", "", "List the attached databases", catalog::databases),
+    command("decimal_sep", "[CHARACTER|space|none]", "The decimal point of duckbox", settings::decimal_separator),
     command("echo", "on|off", "Print each statement before it runs", |shell, words| set(&mut shell.echo, switch(&words[0]))),
     command("exit", "[STATUS]", "Leave the shell with this status; without one, the same as .quit", exit),
     command("headers", "on|off", "Print column names", |shell, words| set(&mut shell.format.header, switch(&words[0]))),
     command("help", "[COMMAND]", "List the dot commands", help),
-    command("maxrows", "[COUNT]", "The most rows that duckbox shows; -1 shows all", max_rows),
-    command("maxwidth", "COUNT", "The width of duckbox; 0 is the terminal's",
-        |shell, words| set(&mut shell.format.max_width, limit(&words[0])?)),
-    command("mode", "[MODE] [TABLE]", "Choose how results are printed", mode),
+    command("highlight", "on|off", "Colour what is typed", |shell, words| set(&mut shell.terminal.colours, switch(&words[0]))),
+    outside("import", "FILE TABLE [OPTION...]", "Load a file. Options: --csv, --json, --parquet, --PARAMETER VALUE", import::run),
+    command("indexes", "[PATTERN]", "List the indexes of the tables that match", catalog::indexes),
+    command("indices", "[PATTERN]", "The same as .indexes", catalog::indexes),
+    command("last", "", "Print all of the last result", last),
+    command("large_number_rendering", "all|footer|off", "Where duckbox spells out large numbers", settings::large_numbers),
+    command("maxrows", "[COUNT] [MEASURED]", "The most rows that duckbox shows; -1 shows all", settings::max_rows),
+    command("maxwidth", "[COUNT]", "The width of duckbox; 0 is the terminal's", settings::max_width),
+    command("mode", "[MODE] [TABLE]", "Choose how results are printed", settings::mode),
     command("nullvalue", "TEXT", "What stands for NULL", |shell, words| set(&mut shell.format.null_value, words[0].clone())),
-    command("once", "[--bom] [FILE]", "Send the next result to FILE, or to '|COMMAND'",
+    outside("once", "[--bom] [FILE]", "Send the next result to FILE, or to '|COMMAND'",
         |shell, words| redirect(shell, words, Some(2))),
-    command("open", "[--new] [--readonly] [FILE]", "Close the database and open another", open),
-    command("output", "[--bom] [FILE]", "Send results to FILE, to '|COMMAND', or back to the screen",
+    outside("open", "[OPTION...] [FILE]", "Open another database. Options: --new, --readonly, --sql QUERY", open),
+    outside("output", "[--bom] [FILE]", "Send results to FILE, to '|COMMAND', or back to the screen",
         |shell, words| redirect(shell, words, None)),
     command("print", "[TEXT...]", "Print text", |shell, words| Ok(writeln!(shell.output.writer, "{}", words.join(" "))?)),
+    outside("pager", "[OPTION...]", "There is no pager; off also removes the hint under a shortened result", settings::pager),
+    command("prompt", "[TEXT...]", "Replace the prompt", settings::prompt),
     command("quit", "", "Leave the shell, or the script that is being read", |_, _| Err(Stop::EndOfScript)),
-    command("read", "FILE", "Run a script", |shell, words| shell.run_file(Path::new(&words[0]))),
+    outside("read", "FILE", "Run a script", |shell, words| shell.run_file(Path::new(&words[0]))),
+    command("rows", "", "Undo .columns", |shell, _| set(&mut shell.format.duckbox.transposed, false)),
+    command("safe_mode", "[WORD...]", "From now on, refuse to touch other files or to run programs", |shell, _| shell.enter_safe_mode()),
     command("schema", "[--no-indent] [PATTERN]", "Print the CREATE statements", catalog::schema),
-    command("separator", "COLUMN [ROW]", "What stands between columns, and what ends a row", separator),
-    command("shell", "WORD...", "Run a command of the operating system", system),
-    command("system", "WORD...", "The same as .shell", system),
+    command("separator", "COLUMN [ROW]", "What stands between columns, and what ends a row", settings::separator),
+    outside("shell", "WORD...", "Run a command of the operating system", system),
+    command("show", "", "Print the settings of the output", settings::show),
+    command("startup_text", "all|version|none", "What a terminal is greeted with", settings::greeting),
+    outside("system", "WORD...", "The same as .shell", system),
+    command("timer", "on|off [DECIMALS]", "Print how long each statement takes", settings::timer),
     command("tables", "[PATTERN]", "List tables and views", catalog::tables),
-    command("timer", "on|off [DECIMALS]", "Print how long each statement takes", timer),
+    command("thousand_sep", "[CHARACTER|space|none]", "What groups digits in duckbox", settings::thousand_separator),
     command("version", "", "Print DuckDB's version and Merganser's",
         |shell, _| Ok(writeln!(shell.output.writer, "{}", options::version())?)),
+    command("width", "[WIDTH...]", "The least width of each aligned column; a negative one aligns right", settings::widths),
 ];
+
+/// Commands of the official shell that this one lacks, and without which a script still gives the same data.
+#[rustfmt::skip]
+const IGNORED: &[&str] = &[
+    "auto_format", "comment", "connect_command", "constant", "cont", "cont_sel", "display_colors", "error",
+    "highlight_colors", "highlight_errors", "highlight_mode", "highlight_results", "keyword", "log", "maxbytes",
+    "maxcellwidth", "multiline", "progress_bar", "read_line_version", "render_completion", "render_errors",
+    "serve_command", "singleline", "ui_command",
+];
+
+pub fn warn_ignored(what: &str) {
+    output::warn(&format!("this shell lacks '{what}', and goes on without it"));
+}
 
 impl DotCommand {
     fn accepts(&self, count: usize) -> bool {
@@ -74,88 +117,39 @@ impl DotCommand {
 
 pub fn run(shell: &mut Shell, line: &[u8]) -> Result {
     let line = str::from_utf8(&line[1..]).or_else(|_| fail("Invalid Input Error: a dot command is not UTF-8"))?;
-    let words = split(line);
+    let words = words::split(line);
     let Some((name, arguments)) = words.split_first() else {
         return Ok(());
     };
     let Some(command) = COMMANDS.iter().find(|command| command.name.starts_with(name.as_str())) else {
-        return fail(format!(
-            "Unknown Command Error: this shell has no command '.{name}'. '.help' lists those it has."
-        ));
+        return run_missing(shell, name);
     };
+    if command.reaches_outside {
+        shell.refuse_if_safe(command.name)?;
+    }
     if !command.accepts(arguments.len()) {
         return fail(format!("Invalid Command Error: the usage is '{}'", command.usage()));
     }
     (command.run)(shell, arguments)
 }
 
-/// Splits at white space. Quotes keep a word together, and a backslash escapes outside single quotes.
-fn split(line: &str) -> Vec<String> {
-    let mut words = Vec::new();
-    let mut characters = line.chars().peekable();
-    loop {
-        while characters.next_if(char::is_ascii_whitespace).is_some() {}
-        if characters.peek().is_none() {
-            return words;
-        }
-        let quote = characters.next_if(|c| matches!(c, '\'' | '"'));
-        let ends_word = |c: &char| quote.map_or(c.is_ascii_whitespace(), |quote| quote == *c);
-        let mut word = String::new();
-        while let Some(character) = characters.next().filter(|c| !ends_word(c)) {
-            let escapes = character == '\\' && quote != Some('\'');
-            word.push(match characters.next_if(|c| escapes && (quote.is_some() || !ends_word(c))) {
-                None => character,
-                Some(first @ '0'..='7') => {
-                    let digits = std::iter::from_fn(|| characters.next_if(|c| c.is_digit(8))).take(2);
-                    let octal = |code: u8, digit| code.wrapping_mul(8) + (digit as u8 - b'0');
-                    char::from(digits.fold(octal(0, first), octal))
-                }
-                Some(letter) => "abtnvfr".find(letter).map_or(letter, |index| char::from(b'\x07' + index as u8)),
-            });
-        }
-        words.push(word);
+fn run_missing(shell: &Shell, name: &str) -> Result {
+    let Some(&ignored) = IGNORED.iter().find(|ignored| ignored.starts_with(name)) else {
+        return fail(format!(
+            "Unknown Command Error: this shell has no command '.{name}'. '.help' lists those it has."
+        ));
+    };
+    // In the official shell, `.log` opens a file.
+    if ignored == "log" {
+        shell.refuse_if_safe(ignored)?;
     }
+    warn_ignored(&format!(".{ignored}"));
+    Ok(())
 }
 
 fn set<T>(field: &mut T, value: T) -> Result {
     *field = value;
     Ok(())
-}
-
-/// As in the official shell, a word that is neither on nor off gets a message but does not stop a script.
-fn switch(word: &str) -> bool {
-    match word.to_ascii_lowercase().as_str() {
-        "on" | "yes" | "true" => true,
-        "off" | "no" | "false" => false,
-        other => other.parse::<u64>().map(|number| number != 0).unwrap_or_else(|_| {
-            let _ = output::report(fail(format!("Warning: \"{word}\" is neither on nor off, and is taken as off")));
-            false
-        }),
-    }
-}
-
-fn number<T: std::str::FromStr>(word: &str) -> Result<T> {
-    word.parse().or_else(|_| fail(format!("Invalid Command Error: \"{word}\" is not a number in the allowed range")))
-}
-
-/// A negative limit is none.
-fn limit(word: &str) -> Result<usize> {
-    Ok(usize::try_from(number::<i64>(word)?).unwrap_or(usize::MAX))
-}
-
-/// Tells which of the `known` options are among `words`, and returns the one other word.
-pub fn options<'a, const N: usize>(words: &'a [String], known: [&str; N]) -> Result<([bool; N], Option<&'a str>)> {
-    let (mut given, mut operand) = ([false; N], None);
-    for word in words {
-        match known.iter().position(|option| word.starts_with('-') && *option == word.trim_start_matches('-')) {
-            Some(index) => given[index] = true,
-            None if word.starts_with('-') || operand.is_some() => {
-                return fail(format!("Invalid Command Error: this shell does not take \"{word}\" there"));
-            }
-            None => operand = Some(word.as_str()),
-        }
-    }
-    Ok((given, operand))
 }
 
 fn change_directory(_: &mut Shell, words: &[String]) -> Result {
@@ -175,26 +169,23 @@ fn help(shell: &mut Shell, words: &[String]) -> Result {
     if commands.peek().is_none() {
         writeln!(shell.output.writer, "This shell has no command '.{name}'")?;
     }
-    Ok(commands.try_for_each(|command| writeln!(shell.output.writer, "{:<35}{}", command.usage(), command.help))?)
+    Ok(commands.try_for_each(|command| writeln!(shell.output.writer, "{:<39}{}", command.usage(), command.help))?)
 }
 
-fn max_rows(shell: &mut Shell, words: &[String]) -> Result {
-    match words.first() {
-        Some(count) => set(&mut shell.format.max_rows, limit(count)?),
-        None => Ok(writeln!(shell.output.writer, "current max rows: {}", shell.format.max_rows)?),
-    }
-}
-
-fn mode(shell: &mut Shell, words: &[String]) -> Result {
-    match words.first() {
-        Some(name) => shell.format.select(name, words.get(1).map(String::as_str)),
-        None => Ok(writeln!(shell.output.writer, "current output mode: {}", shell.format.mode.name())?),
-    }
+fn last(shell: &mut Shell, _: &[String]) -> Result {
+    let mut format = shell.format.clone();
+    (format.duckbox.max_rows, format.duckbox.max_width) = (usize::MAX, usize::MAX);
+    shell.last_result.as_mut().map_or(Ok(()), |rows| render::result(rows, &format, &mut shell.output))
 }
 
 fn open(shell: &mut Shell, words: &[String]) -> Result {
-    let ([new, read_only], path) = options(words, ["new", "readonly"])?;
+    let ([new, read_only, is_query, _], operand) = words::options(words, ["new", "readonly", "sql", "nofollow"])?;
+    let path = match operand {
+        _ if is_query => shell.session.single_value(operand.unwrap_or_default())?,
+        operand => operand.unwrap_or_default().to_owned(),
+    };
     // The old database goes first: it may be the same file.
+    shell.last_result = UniquePtr::null();
     shell.session = Rc::new(UniquePtr::null());
     let connect = |path: &str| {
         if new && Path::new(path).is_file() {
@@ -202,7 +193,7 @@ fn open(shell: &mut Shell, words: &[String]) -> Result {
         }
         shell::connect(path, &shell.settings, read_only)
     };
-    shell.session = match connect(path.unwrap_or(IN_MEMORY)) {
+    shell.session = match connect(if path.is_empty() { IN_MEMORY } else { &path }) {
         Ok(session) => session,
         Err(error) => {
             // The official shell, too, goes on with an empty database and does not count this as an error.
@@ -211,11 +202,12 @@ fn open(shell: &mut Shell, words: &[String]) -> Result {
             in_memory.map_err(|error| Stop::Exit(output::exit_status(Err(error))))?
         }
     };
+    shell.database = path;
     Ok(())
 }
 
 fn redirect(shell: &mut Shell, words: &[String], uses: Option<u8>) -> Result {
-    let ([byte_order_mark], target) = options(words, ["bom"])?;
+    let ([byte_order_mark], target) = words::options(words, ["bom"])?;
     // The old output is closed first: it may be the same file.
     shell.output = Output::stdout()?;
     shell.output = Output::open(target.unwrap_or("stdout"))?;
@@ -224,11 +216,6 @@ fn redirect(shell: &mut Shell, words: &[String], uses: Option<u8>) -> Result {
         write!(shell.output.writer, "\u{feff}")?;
     }
     Ok(())
-}
-
-fn separator(shell: &mut Shell, words: &[String]) -> Result {
-    shell.format.column_separator = words[0].clone();
-    words.get(1).map_or(Ok(()), |row| set(&mut shell.format.row_separator, row.clone()))
 }
 
 fn system(_: &mut Shell, words: &[String]) -> Result {
@@ -241,9 +228,4 @@ fn system(_: &mut Shell, words: &[String]) -> Result {
         writeln!(io::stderr(), "The command ended with {status}")?;
     }
     Ok(())
-}
-
-fn timer(shell: &mut Shell, words: &[String]) -> Result {
-    let decimals = words.get(1).map_or(Ok(3), |word| number::<u8>(word))?;
-    set(&mut shell.timer, switch(&words[0]).then_some(decimals.into()))
 }

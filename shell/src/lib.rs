@@ -8,15 +8,19 @@ extern crate merganser_bridge;
 
 mod catalog;
 mod commands;
+mod dump;
 mod engine;
 mod error;
+mod import;
 mod options;
 mod output;
 mod process;
+mod prompt;
 mod render;
 mod script;
 mod shell;
 mod terminal;
+mod words;
 
 use std::ffi::c_int;
 

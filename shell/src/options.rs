@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
+use crate::commands::warn_ignored;
 use crate::engine::{self, Setting};
 use crate::error::{Result, Stop, fail};
 use crate::render::Mode;
@@ -15,6 +16,7 @@ use crate::{output, terminal};
 struct Startup {
     settings: Vec<Setting>,
     read_only: bool,
+    safe: bool,
     init_file: Option<PathBuf>,
     skip_init: bool,
     bail: bool,
@@ -63,6 +65,7 @@ const FLAGS: &[Flag] = &[
     flag("interactive", "treat the input as a terminal", Start(|start, _| start.interactive = Some(true))),
     flag("echo", "print each statement before it runs", Set(|shell, _| shell.echo = true)),
     flag("readonly", "open the database read-only", Start(|start, _| start.read_only = true)),
+    flag("safe", "refuse to touch any file but the database, or to run programs", Start(|start, _| start.safe = true)),
     flag("unsigned", "allow unsigned extensions",
         Start(|start, _| start.settings.push(setting("allow_unsigned_extensions", "true")))),
     flag("unredacted", "allow secrets to be shown",
@@ -88,6 +91,13 @@ const FLAGS: &[Flag] = &[
     flag("box", "print a table with drawn lines", SetMode(Mode::Box)),
     flag("table", "print a table in ASCII", SetMode(Mode::Table)),
     flag("column", "print aligned columns", SetMode(Mode::Column)),
+    flag("ascii", "print each value on a line of its own, with no label", Set(|shell, _| {
+        // This fails only for a name that is not a mode.
+        let _ = shell.format.select("ascii", None);
+    })),
+    flag("dark-mode", "ignored with a warning: there are no colour themes", Start(|_, _| warn_ignored("-dark-mode"))),
+    flag("light-mode", "ignored with a warning: there are no colour themes", Start(|_, _| warn_ignored("-light-mode"))),
+    flag("agent", "ignored with a warning: there is no agent mode", Start(|_, _| warn_ignored("-agent"))),
     flag("no-agent", "accepted and ignored: there is no agent mode", Start(|_, _| {})),
     flag("version", "print DuckDB's version and Merganser's", PrintAndExit(version)),
     flag("help", "print this", PrintAndExit(help)),
@@ -109,7 +119,7 @@ fn help() -> String {
 }
 
 fn run_command(shell: &mut Shell, command: &str) -> Result {
-    match shell.run(command.as_bytes()) {
+    match shell.run_argument(command) {
         Err(Stop::Reported) if shell.bail == Some(false) => Ok(()),
         Err(Stop::EndOfScript) => Ok(()),
         result => result,
@@ -159,6 +169,9 @@ pub fn run() -> Result {
 
     let (database, commands) = operands.split_first().map_or((IN_MEMORY, &[][..]), |(path, rest)| (path, rest));
     let mut shell = Shell::new(database, startup.settings, startup.read_only)?;
+    if startup.safe {
+        shell.enter_safe_mode()?;
+    }
     shell.bail = startup.bail.then_some(true);
     let default_init = || env::home_dir().map(|home| home.join(".duckdbrc")).filter(|file| file.exists());
     if let Some(file) = startup.init_file.or_else(default_init).filter(|_| !startup.skip_init) {
@@ -174,7 +187,7 @@ pub fn run() -> Result {
         }
     }
     if startup.skip_stdin || !commands.is_empty() {
-        commands.iter().try_for_each(|command| shell.run(command.as_bytes()))
+        commands.iter().try_for_each(|command| shell.run_argument(command))
     } else if startup.interactive.unwrap_or_else(|| io::stdin().is_terminal()) {
         terminal::run(&mut shell)
     } else {

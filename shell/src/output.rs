@@ -1,5 +1,6 @@
 //! Where results and errors go.
 
+use std::env;
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::fd::AsFd;
@@ -24,6 +25,8 @@ pub enum Destination {
 pub struct Output {
     pub writer: Writer,
     pub destination: Destination,
+    /// What the user called it.
+    pub name: String,
     /// Dropped after `writer`, whose closing tells the command to finish.
     _command: Option<Waited>,
 }
@@ -43,6 +46,10 @@ impl Output {
 
     /// `target` is a file name, `stdout`, `stderr`, `off`, or `|` and a command.
     pub fn open(target: &str) -> Result<Self> {
+        Ok(Self { name: target.to_owned(), ..Self::connect(target)? })
+    }
+
+    fn connect(target: &str) -> Result<Self> {
         if let Some(command) = target.strip_prefix('|') {
             let (reader, writer) = io::pipe()?;
             let child = Command::new("sh").args(["-c", command]).stdin(Stdio::from(reader)).spawn()?;
@@ -55,8 +62,9 @@ impl Output {
             "off" => "/dev/null",
             path => path,
         };
-        let file =
-            File::create(path).map_err(|error| Stop::Failed(format!("Error: cannot write to \"{path}\": {error}")))?;
+        let in_home = path.strip_prefix("~/").and_then(|rest| Some(env::home_dir()?.join(rest)));
+        let file = File::create(in_home.unwrap_or_else(|| path.into()))
+            .map_err(|error| Stop::Failed(format!("Error: cannot write to \"{path}\": {error}")))?;
         Ok(Self::new(file, Destination::File, None))
     }
 
@@ -67,7 +75,12 @@ impl Output {
     }
 
     fn new(file: File, destination: Destination, command: Option<Waited>) -> Self {
-        Self { writer: BufWriter::with_capacity(BUFFER_BYTES, file), destination, _command: command }
+        Self {
+            writer: BufWriter::with_capacity(BUFFER_BYTES, file),
+            destination,
+            name: "stdout".into(),
+            _command: command,
+        }
     }
 }
 
@@ -78,6 +91,11 @@ pub fn report(result: Result) -> Result {
     };
     let _ = io::stderr().write_all(format!("{message}\n").as_bytes());
     Err(Stop::Reported)
+}
+
+/// Prints a message that neither stops a script nor changes the exit status.
+pub fn warn(message: &str) {
+    let _ = report(Err(Stop::Failed(format!("Warning: {message}"))));
 }
 
 pub fn exit_status(result: Result) -> i32 {

@@ -1,19 +1,20 @@
 //! The output modes. What a program might read is the official shell's output, byte for byte.
 
 mod aligned;
-mod escape;
+pub mod escape;
 mod streamed;
 
 use std::io::Write;
 use std::pin::Pin;
 
-use crate::engine::{BoxLayout, Rows};
+use crate::engine::{BoxLayout, LargeNumberRendering, Rows};
 use crate::error::{Result, fail};
 use crate::output::{Destination, Output, Writer};
 use crate::process;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
+    Ascii,
     Box,
     Column,
     Csv,
@@ -22,6 +23,7 @@ pub enum Mode {
     Insert,
     Json,
     JsonLines,
+    Latex,
     Line,
     List,
     Markdown,
@@ -35,6 +37,7 @@ type Choice = (&'static str, Mode, Option<&'static str>, Option<&'static str>);
 
 /// An abbreviation means the first name that it fits.
 const CHOICES: &[Choice] = &[
+    ("ascii", Mode::Ascii, Some("\x1f"), Some("\x1e")),
     ("box", Mode::Box, None, None),
     ("column", Mode::Column, None, Some("\n")),
     ("csv", Mode::Csv, Some(","), Some("\r\n")),
@@ -45,6 +48,7 @@ const CHOICES: &[Choice] = &[
     ("jsonlines", Mode::JsonLines, None, None),
     ("line", Mode::Line, None, Some("\n")),
     ("list", Mode::List, Some("|"), Some("\n")),
+    ("latex", Mode::Latex, None, None),
     ("markdown", Mode::Markdown, None, None),
     ("quote", Mode::Quote, Some(","), Some("\n")),
     ("tabs", Mode::List, Some("\t"), None),
@@ -55,6 +59,11 @@ const CHOICES: &[Choice] = &[
 impl Mode {
     pub fn name(self) -> &'static str {
         CHOICES.iter().find(|choice| choice.1 == self).map_or("", |choice| choice.0)
+    }
+
+    /// The other modes need the whole result to size their columns.
+    pub fn streams(self) -> bool {
+        !matches!(self, Self::Box | Self::Column | Self::DuckBox | Self::Latex | Self::Markdown | Self::Table)
     }
 }
 
@@ -67,9 +76,28 @@ pub struct Format {
     pub null_value: String,
     /// The table that the `insert` mode names.
     pub table: String,
+    /// The least width of each column in the aligned modes. A negative one aligns the column to the right.
+    pub widths: Vec<i16>,
+    pub duckbox: DuckBox,
+}
+
+/// The settings that only the `duckbox` mode reads.
+#[derive(Clone, Copy)]
+pub struct DuckBox {
     pub max_rows: usize,
     /// 0 is the terminal's width.
     pub max_width: usize,
+    /// How many rows decide the widths of the columns. 0 is all of them.
+    pub measured_rows: usize,
+    /// For either separator, 0 leaves numbers as they are.
+    pub decimal_separator: u8,
+    pub thousand_separator: u8,
+    /// Whether each column of a result is drawn as a row.
+    pub transposed: bool,
+    /// Unset, a terminal gets the footer and other outputs get nothing.
+    pub large_numbers: Option<LargeNumberRendering>,
+    /// Whether a shortened result points to `.last`.
+    pub hints: bool,
 }
 
 impl Default for Format {
@@ -81,8 +109,17 @@ impl Default for Format {
             row_separator: "\n".into(),
             null_value: "NULL".into(),
             table: String::new(),
-            max_rows: 40,
-            max_width: 0,
+            widths: Vec::new(),
+            duckbox: DuckBox {
+                max_rows: 40,
+                max_width: 0,
+                measured_rows: 0,
+                decimal_separator: 0,
+                thousand_separator: 0,
+                transposed: false,
+                large_numbers: None,
+                hints: true,
+            },
         }
     }
 }
@@ -109,11 +146,17 @@ impl Format {
 pub fn result(rows: Pin<&mut Rows>, format: &Format, output: &mut Output) -> Result {
     let out = &mut output.writer;
     match format.mode {
-        Mode::DuckBox => duckbox(rows, format, output),
+        Mode::DuckBox => duckbox(&rows, format, output),
         Mode::Box => aligned::write(rows, format, &aligned::BOX, out),
         Mode::Column => aligned::write(rows, format, &aligned::COLUMN, out),
+        Mode::Latex => aligned::write(rows, format, &aligned::LATEX, out),
         Mode::Markdown => aligned::write(rows, format, &aligned::MARKDOWN, out),
         Mode::Table => aligned::write(rows, format, &aligned::TABLE, out),
+        Mode::Ascii => {
+            // The official shell ends every value with a newline here, whatever the separators are.
+            let lines = Format { column_separator: "\n".into(), row_separator: "\n".into(), ..format.clone() };
+            streamed::list(rows, &lines, out)
+        }
         Mode::Csv => streamed::csv(rows, format, out),
         Mode::Html => streamed::html(rows, format, out),
         Mode::Insert => streamed::insert(rows, format, out),
@@ -139,19 +182,26 @@ pub fn plan(rows: Pin<&mut Rows>, out: &mut Writer) -> Result {
 }
 
 /// A file gets every row, and only a terminal limits the width, unless `.maxwidth` has been set.
-fn duckbox(rows: Pin<&mut Rows>, format: &Format, output: &mut Output) -> Result {
+fn duckbox(rows: &Rows, format: &Format, output: &mut Output) -> Result {
+    let settings = format.duckbox;
     let for_terminal = output.destination == Destination::Terminal;
-    let automatic = format.max_width == 0;
+    let automatic = settings.max_width == 0;
+    let large_numbers = if for_terminal { LargeNumberRendering::FOOTER } else { LargeNumberRendering::NONE };
     let layout = BoxLayout {
-        max_rows: if automatic && output.destination == Destination::File { usize::MAX } else { format.max_rows },
-        max_width: if automatic && !for_terminal { usize::MAX } else { format.max_width },
+        max_rows: if automatic && output.destination == Destination::File { usize::MAX } else { settings.max_rows },
+        max_width: if automatic && !for_terminal { usize::MAX } else { settings.max_width },
+        measured_rows: if settings.measured_rows == 0 { usize::MAX } else { settings.measured_rows },
         null_value: &format.null_value,
-        for_terminal,
+        hint: if settings.hints { "use .last to show entire result" } else { "" },
+        decimal_separator: settings.decimal_separator,
+        thousand_separator: settings.thousand_separator,
+        transposed: settings.transposed,
+        large_numbers: settings.large_numbers.unwrap_or(large_numbers),
     };
     Ok(output.writer.write_all(rows.draw_box(&layout)?.as_bytes())?)
 }
 
-struct Row<'a> {
+pub struct Row<'a> {
     batch: &'a Rows,
     index: usize,
     columns: usize,
@@ -159,13 +209,21 @@ struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    fn cells(&self) -> impl Iterator<Item = Option<&'a [u8]>> {
+    pub fn literal(&self, column: usize) -> std::io::Result<String> {
+        self.batch.literal(self.index, column).map_err(std::io::Error::other)
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = Option<&'a [u8]>> {
         (0..self.columns).map(|column| self.batch.cell(self.index, column))
     }
 }
 
 /// Holds one batch of the result at a time.
-fn for_each_row(mut rows: Pin<&mut Rows>, as_json: bool, mut visit: impl FnMut(Row) -> std::io::Result<()>) -> Result {
+pub fn for_each_row(
+    mut rows: Pin<&mut Rows>,
+    as_json: bool,
+    mut visit: impl FnMut(Row) -> std::io::Result<()>,
+) -> Result {
     let columns = rows.columns().len();
     let mut is_first = true;
     while let count @ 1.. = rows.as_mut().fetch(as_json)? {

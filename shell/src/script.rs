@@ -77,7 +77,7 @@ impl Shell {
             }
         }
         if classify(&pending) != Sql::Blank {
-            self.run(&pending)?;
+            self.run(&pending, true)?;
         }
         outcome
     }
@@ -86,7 +86,7 @@ impl Shell {
         let starts_statement = pending.is_empty();
         if starts_statement && (line.starts_with(b".") || line.starts_with(b"#")) {
             self.echo_input(line)?;
-            return if line.starts_with(b".") { self.run(line) } else { Ok(()) };
+            return if line.starts_with(b".") { self.run(line, true) } else { Ok(()) };
         }
         if starts_statement {
             pending.extend(line.trim_ascii_start());
@@ -100,7 +100,7 @@ impl Shell {
         }
         match classify(pending) {
             Sql::Unfinished => Ok(()),
-            Sql::Complete => self.run(&std::mem::take(pending)),
+            Sql::Complete => self.run(&std::mem::take(pending), true),
             Sql::Blank => {
                 let comments = std::mem::take(pending);
                 self.echo_input(if starts_statement { line } else { &comments })

@@ -17,6 +17,7 @@ use rustyline::{CompletionType, Config, Context, Editor, Helper};
 use crate::commands::COMMANDS;
 use crate::engine::{self, Session, TokenKind};
 use crate::error::{Result, Stop};
+use crate::prompt::Prompt;
 use crate::script::{self, Sql};
 use crate::shell::Shell;
 use crate::{options, output, process};
@@ -30,6 +31,25 @@ const NAME_QUERIES: [&str; 2] = [
     "SELECT function_name FROM duckdb_functions() UNION SELECT name FROM duckdb_settings()
      UNION SELECT keyword_name FROM duckdb_keywords()",
 ];
+
+/// What the dot commands can change about the terminal.
+pub struct Settings {
+    pub prompt: Prompt,
+    pub colours: bool,
+    pub greeting: Greeting,
+}
+
+pub enum Greeting {
+    None,
+    Version,
+    All,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { prompt: Prompt::default(), colours: env::var_os("NO_COLOR").is_none(), greeting: Greeting::All }
+    }
+}
 
 impl From<ReadlineError> for Stop {
     fn from(error: ReadlineError) -> Self {
@@ -47,12 +67,19 @@ pub fn run(shell: &mut Shell) -> Result {
     let history = env::var_os("DUCKDB_HISTORY").map_or_else(default_history, PathBuf::from);
     // A history that is missing or read-only must not keep anyone from working.
     let _ = editor.load_history(&history);
-    output::print_line(format!("DuckDB {}\n.help lists the dot commands.", options::version()).as_bytes())?;
+    let version = format!("DuckDB {}", options::version());
+    match shell.terminal.greeting {
+        Greeting::None => {}
+        Greeting::Version => output::print_line(version.as_bytes())?,
+        Greeting::All => output::print_line(format!("{version}\n.help lists the dot commands.").as_bytes())?,
+    }
 
     let mut outcome = Ok(());
     loop {
-        editor.set_helper(Some(SqlHelper { session: Rc::downgrade(&shell.session) }));
-        let entry = match editor.readline("D ") {
+        let colours = shell.terminal.colours;
+        let session = Rc::downgrade(&shell.session);
+        editor.set_helper(Some(SqlHelper { session, colours, lists_files: !shell.is_safe() }));
+        let entry = match editor.readline(&shell.terminal.prompt.render(&shell.session, colours)) {
             Ok(entry) => entry,
             Err(ReadlineError::Interrupted) => continue,
             Err(ReadlineError::Eof) => return outcome,
@@ -73,6 +100,8 @@ pub fn run(shell: &mut Shell) -> Result {
 struct SqlHelper {
     /// Weak, so that `.open` can close it.
     session: Weak<UniquePtr<Session>>,
+    colours: bool,
+    lists_files: bool,
 }
 
 impl SqlHelper {
@@ -102,7 +131,11 @@ impl Completer for SqlHelper {
         let before = &line[..position];
         let is_command = before.starts_with('.');
         if (is_command && before.contains(' ')) || before.matches('\'').count() % 2 == 1 {
-            return FilenameCompleter::new().complete_path(line, position);
+            return if self.lists_files {
+                FilenameCompleter::new().complete_path(line, position)
+            } else {
+                Ok((position, Vec::new()))
+            };
         }
         let start = before.trim_end_matches(|c: char| c.is_alphanumeric() || c == '_').len();
         let prefix = &before[start..];
@@ -117,7 +150,7 @@ impl Completer for SqlHelper {
 
 impl Highlighter for SqlHelper {
     fn highlight<'l>(&self, line: &'l str, _: usize) -> Cow<'l, str> {
-        if line.starts_with('.') || env::var_os("NO_COLOR").is_some() {
+        if line.starts_with('.') || !self.colours {
             return line.into();
         }
         let mut coloured = String::new();
@@ -130,7 +163,7 @@ impl Highlighter for SqlHelper {
             written = token.start;
             coloured += match token.kind {
                 TokenKind::Keyword => "\x1b[32m",
-                TokenKind::Constant => "\x1b[33m",
+                TokenKind::Number | TokenKind::String => "\x1b[33m",
                 TokenKind::Comment => "\x1b[90m",
                 _ => "\x1b[39m",
             };

@@ -3,7 +3,8 @@
 import pytest
 
 FLAG_MODES = ["csv", "json", "jsonlines", "list", "line", "markdown", "box", "table", "column", "quote", "html"]
-MODES = [*FLAG_MODES, "tabs", "insert", "insert my_table", "duckbox", "trash"]
+FLAG_MODES += ["ascii"]
+MODES = [*FLAG_MODES, "latex", "tabs", "insert", "insert my_table", "duckbox", "trash"]
 
 QUERIES = r"""
 FROM test_all_types();
@@ -49,8 +50,24 @@ def test_mode_command(same, mode, settings):
         ["-cmd", ".mode j"],
         ["-cmd", ".maxrows 4", "-cmd", ".maxwidth 24"],
         ["-cmd", ".maxrows -1"],
+        ["-ascii", "-list"],
     ],
     ids=" ".join,
 )
 def test_settings_act_in_order(same, arguments):
     assert same(*arguments, "-c", "SELECT i, NULL AS nothing, 'a;b' AS text FROM range(50) t(i)").returncode == 0
+
+
+def test_widths(same):
+    query = "SELECT 'größe' AS a, 12 AS b, NULL AS c, 'x' AS last;"
+    modes = ["column", "box", "table", "markdown", "latex", "duckbox", "list"]
+    widths = ["8 -6 auto", "-1 1 -9 3 4", ""]
+    same(script="".join(f".mode {mode}\n.width {width}\n{query}\n" for mode in modes for width in widths))
+
+
+def test_duckbox_settings(same):
+    queries = "SELECT 1234567.891 AS d, 9876543210 AS i;\nSELECT range, repeat('x', range) FROM range(90);\n"
+    settings = [".columns", ".rows", ".decimal_sep ,", ".thousand_sep space", ".thousand_sep none", ".decimal_sep ab"]
+    settings += [f".large_number_rendering {where}" for where in ["all", "footer", "on", "off"]]
+    settings += [".maxrows 100 10", ".maxrows 10", ".pager off"]
+    same(script="".join(f"{setting}\n{queries}" for setting in settings))

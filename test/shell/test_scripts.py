@@ -41,6 +41,23 @@ SCRIPTS = {
     "transaction": "BEGIN; CREATE TABLE t(a INT);\nSELECT error('x');\nFROM t;\nROLLBACK;\nSHOW TABLES;",
     "shorthand": "CREATE TABLE t AS SELECT 1;\nt;\nmain.t;\nmemory.t;\nmemory.main.t;\n1 + 1 AS a, b: 2;\nt, 1;",
     "wrong usage": ".headers\nSELECT 1;",
+    "changes": ".changes on\nCREATE TABLE t AS FROM range(1500);\n"
+    "INSERT INTO t VALUES (1); DELETE FROM t WHERE range = 1;\n"
+    "SELECT nothing;\nSELECT 1;\n.once a.txt\nUPDATE t SET range = 0;\n.changes off\nDELETE FROM t;",
+    "show": ".show\n.mode ascii\n.width 3 -4\n.nullvalue 'é\"'\n.open a.db\n.once a.txt\n.show\n.open\n.show\n"
+    ".maxwidth\n.decimal_sep\n.thousand_sep ,\n.thousand_sep",
+    "indexes": "CREATE TABLE t(a INT); CREATE TABLE u(a INT);\n.indexes\n"
+    + "".join(f"CREATE INDEX {'i' * length} ON {'tu'[length % 2]}(a);\n" for length in range(9, 20))
+    + '.indexes\n.indices u\n.indexes "\'"',
+    "open by query": ".open --sql \"SELECT 'a' || '.db'\"\nSELECT current_database();\n.open --sql 'FROM range(2)'\n"
+    ".open --sql 'SELECT NULL'\n.open --sql ''\nSELECT current_database();",
+    "bail auto": ".bail on\n.bail auto\n" + FAILS_MIDWAY,
+    "output at home": ".once ~/a.txt\nSELECT 1;",
+    "last result": ".mode duckbox\nFROM _;\nSELECT 1 AS a;\nSELECT a + 1 AS b FROM _;\nSELECT nothing;\n"
+    "CREATE TABLE t AS FROM _;\nFROM _ x, _ y, t;\n.mode box\nSELECT 3 AS c;\n_;\nSET threads = 1;\nFROM _;",
+    "last result is not a stream": "SELECT 1;\nFROM _;\n.mode duckbox\nSELECT 2;\n.mode csv\nFROM _;\nFROM _;\n"
+    "CALL range(2);\nFROM _;\nCALL range(3);\n.open\nFROM _;",
+    "last": ".mode duckbox\n.last\nSELECT range AS a, range AS a FROM range(50);\n.last\n.mode csv\n.last",
     "not utf-8": b"SELECT '\xe9';\nSELECT 2;",
 }
 
@@ -74,6 +91,7 @@ def test_script(same, name):
         ["-no-init"],
         ["-no-stdin"],
         ["-bail"],
+        ["-c", ".changes on", "-c", "CREATE TABLE t AS SELECT 1", "-f", "good.sql"],
         ["-batch", "-echo"],
         ["-readonly"],
         ["-unsigned", "-c", "SELECT current_setting('allow_unsigned_extensions')"],
@@ -117,6 +135,31 @@ def test_what_is_missing_is_named(ours, arguments, name):
     result = ours.run(*arguments)
     assert result.returncode == 1
     assert f"'{name}'" in result.stderr.decode()
+
+
+def test_looks_that_are_missing_only_warn(same):
+    missing = [".highlight_colors keyword red", ".highlight_mode dark", ".pager on", ".progress_bar --clear"]
+    missing += [".multiline", ".render_errors off", ".maxcellwidth 9", ".prompt {color:darkorange}x"]
+    present = [".startup_text none", ".prompt '{sql:SELECT 1}> ' '. '", ".highlight off", ".binary on"]
+    result = same("-dark-mode", "-csv", "-c", "SELECT 1", files={".duckdbrc": "\n".join(present + missing)})
+    assert (result.returncode, result.stdout) == (0, b"1\n1\n")
+    assert [line[:8] for line in result.stderr.splitlines()] == [b"Warning:"] * (len(missing) + 1)
+
+
+@pytest.mark.parametrize("template", ["{", "{unknown}", "{sql:}", "{max_length:x}"])
+def test_wrong_prompt(same, template):
+    assert same("-c", f".prompt {template}").returncode == 1
+
+
+def test_prepared_statement_keeps_the_result_that_it_read(ours):
+    script = "CALL range(7, 8); PREPARE p AS FROM _; CALL range(1); EXECUTE p;"
+    assert ours.run("-csv", "-noheader", "-c", script).stdout == b"7\n0\n7\n"
+
+
+def test_last_result_makes_room_for_the_next(ours):
+    settings = "SET memory_limit = '40MB'; SET temp_directory = ''; SET threads = 1;"
+    assert ours.run("-c", settings + "FROM range(3_000_000);" * 2).returncode == 0
+    assert b"Out of Memory" in ours.run("-c", settings + "FROM range(6_000_000)").stderr
 
 
 def test_version_names_both(ours, official):

@@ -44,6 +44,15 @@ def test_highlighting(terminal):
     shell.expect_exact("\x1b[32mSELECT \x1b[33m'a'")
 
 
+def test_prompt(terminal):
+    shell = terminal()
+    enter(shell, ".prompt '{color:red}{setting:current_database_and_schema}{color:reset} {sql:SELECT 6 * 7} D '")
+    shell.send("CREATE SCHEMA s; USE s;\r")
+    shell.expect_exact("\x1b[31mmemory.s\x1b[0m 42 D ")
+    shell.send(".prompt '{max_length:12}{setting:memory_limit}{setting:memory_usage}{setting:swap_usage}'\r")
+    shell.expect(r"\d[\d. kMGB]{5}\.\.\. D ")
+
+
 def test_completion(terminal):
     shell = terminal()
     enter(shell, "CREATE TABLE waterfowl AS SELECT 6 * 111 AS wingspan;")

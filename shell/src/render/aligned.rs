@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::pin::Pin;
 
 use super::{Format, Mode, escape, for_each_row};
-use crate::engine::{self, ColumnKind, Rows};
+use crate::engine::{self, Column, Rows};
 use crate::error::Result;
 use crate::output::Writer;
 use crate::process;
@@ -24,6 +24,7 @@ pub struct Style {
 
 const ASCII_ROW: Frame = ["| ", " | ", " |"];
 const ASCII_RULE: Frame = ["+-", "-+-", "-+"];
+const HLINE: Frame = [r"\hline", "", ""];
 const BARE: Frame = ["", "  ", ""];
 
 pub const BOX: Style = Style {
@@ -45,6 +46,22 @@ pub const TABLE: Style = Style {
 pub const COLUMN: Style = Style { row: BARE, dash: "-", above: None, under_header: BARE, below: None, escape: None };
 pub const MARKDOWN: Style =
     Style { row: ASCII_ROW, under_header: ["|-", "|-", "|"], escape: Some((b'|', "\\|")), ..COLUMN };
+/// The rules span the table, so they have no part for each column.
+pub const LATEX: Style = Style {
+    row: ["", " & ", r" \\"],
+    dash: "",
+    above: Some(HLINE),
+    under_header: HLINE,
+    below: Some(HLINE),
+    escape: None,
+};
+
+#[derive(Clone, Copy)]
+enum Alignment {
+    Left,
+    Centre,
+    Right,
+}
 
 struct Cell {
     text: Box<[u8]>,
@@ -78,37 +95,66 @@ pub fn write(rows: Pin<&mut Rows>, format: &Format, style: &Style, out: &mut Wri
         Ok(())
     })?;
     let widest = |column: usize| cells[column..].iter().step_by(columns.len()).map(|cell| cell.width).max();
-    let widths: Vec<_> = (0..columns.len()).filter_map(widest).collect();
+    let chosen = |column: usize| format.widths.get(column).copied().unwrap_or(0);
+    let width = |column| widest(column).unwrap_or(0).max(chosen(column).unsigned_abs().into());
+    let widths: Vec<_> = (0..columns.len()).map(width).collect();
+    let alignment = |column| if chosen(column) < 0 { Alignment::Right } else { Alignment::Left };
     let dashes: Vec<_> = widths.iter().map(|&width| style.dash.repeat(width)).collect();
     let (header, body) = cells.split_at(columns.len());
 
+    if format.mode == Mode::Latex {
+        writeln!(out, r"\begin{{tabular}}{{|{}|}}", columns.iter().map(latex_alignment).collect::<String>())?;
+    }
     style.above.map_or(Ok(()), |frame| write_rule(out, frame, &dashes))?;
     if format.header || format.mode != Mode::Column {
-        write_row(out, style.row, header, &widths, format.mode != Mode::Column)?;
+        let of_name = |column| if format.mode == Mode::Column { alignment(column) } else { Alignment::Centre };
+        write_row(out, style.row, header, &widths, of_name)?;
         let mut dashes = dashes.clone();
         if format.mode == Mode::Markdown {
             for (dashes, column) in dashes.iter_mut().zip(&columns) {
-                dashes.push(if matches!(column.kind, ColumnKind::Number | ColumnKind::WideNumber) { ':' } else { '-' });
+                dashes.push(if column.is_number { ':' } else { '-' });
             }
         }
         write_rule(out, style.under_header, &dashes)?;
     }
     for row in body.chunks(columns.len()) {
         process::check_interrupt()?;
-        write_row(out, style.row, row, &widths, false)?;
+        write_row(out, style.row, row, &widths, alignment)?;
     }
-    Ok(style.below.map_or(Ok(()), |frame| write_rule(out, frame, &dashes))?)
+    style.below.map_or(Ok(()), |frame| write_rule(out, frame, &dashes))?;
+    if format.mode == Mode::Latex {
+        writeln!(out, r"\end{{tabular}}")?;
+    }
+    Ok(())
+}
+
+/// The official shell leaves unsigned and 128-bit integers on the left.
+fn latex_alignment(column: &Column) -> char {
+    match column.type_id.as_str() {
+        "TINYINT" | "SMALLINT" | "INTEGER" | "BIGINT" | "FLOAT" | "DOUBLE" | "DECIMAL" => 'r',
+        _ => 'l',
+    }
 }
 
 fn write_rule(out: &mut Writer, [start, between, end]: Frame, dashes: &[String]) -> io::Result<()> {
     writeln!(out, "{start}{}{end}", dashes.join(between))
 }
 
-fn write_row(out: &mut Writer, frame: Frame, cells: &[Cell], widths: &[usize], centred: bool) -> io::Result<()> {
+fn write_row(
+    out: &mut Writer,
+    frame: Frame,
+    cells: &[Cell],
+    widths: &[usize],
+    alignment: impl Fn(usize) -> Alignment,
+) -> io::Result<()> {
     let [mut before, between, end] = frame;
-    for (cell, width) in cells.iter().zip(widths) {
+    for (column, (cell, width)) in cells.iter().zip(widths).enumerate() {
         let spare = width - cell.width;
-        let left = if centred { spare / 2 } else { 0 };
+        let left = match alignment(column) {
+            Alignment::Left => 0,
+            Alignment::Centre => spare / 2,
+            Alignment::Right => spare,
+        };
         out.write_all(before.as_bytes())?;
         write_spaces(out, left)?;
         out.write_all(&cell.text)?;

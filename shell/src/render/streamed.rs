@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::pin::Pin;
 
 use super::{Format, escape, for_each_row};
-use crate::engine::{self, ColumnKind, Rows};
+use crate::engine::{self, Column, Rows};
 use crate::error::Result;
 use crate::output::Writer;
 
@@ -23,21 +23,26 @@ fn join<T>(
     Ok(())
 }
 
-/// A header and rows with separators. `write` gets each name as text, and each value with its column's kind.
+/// Numbers and booleans need no quotes, in SQL or in JSON.
+fn is_bare(column: &Column) -> bool {
+    column.is_number || column.type_id == "BOOLEAN"
+}
+
+/// A header and rows with separators. `write` gets each value with its column, and each name with none.
 fn separated(
     rows: Pin<&mut Rows>,
     format: &Format,
     out: &mut Writer,
-    write: impl Fn(&mut Writer, Option<&[u8]>, ColumnKind) -> io::Result<()>,
+    write: impl Fn(&mut Writer, Option<&[u8]>, Option<&Column>) -> io::Result<()>,
 ) -> Result {
     let columns = rows.columns();
     let (between, end) = (&format.column_separator, format.row_separator.as_bytes());
     if format.header {
-        join(out, columns.iter(), between, |out, column| write(out, Some(column.name.as_bytes()), ColumnKind::Text))?;
+        join(out, columns.iter(), between, |out, column| write(out, Some(column.name.as_bytes()), None))?;
         out.write_all(end)?;
     }
     for_each_row(rows, false, |row| {
-        join(out, row.cells().zip(&columns), between, |out, (cell, column)| write(out, cell, column.kind))?;
+        join(out, row.cells().zip(&columns), between, |out, (cell, column)| write(out, cell, Some(column)))?;
         out.write_all(end)
     })
 }
@@ -52,10 +57,10 @@ pub fn csv(rows: Pin<&mut Rows>, format: &Format, out: &mut Writer) -> Result {
 }
 
 pub fn quote(rows: Pin<&mut Rows>, format: &Format, out: &mut Writer) -> Result {
-    separated(rows, format, out, |out, cell, kind| match (cell, kind) {
-        (None, _) => out.write_all(b"NULL"),
-        (Some(text), ColumnKind::Text | ColumnKind::Structured) => escape::sql(out, text),
-        (Some(text), _) => out.write_all(text),
+    separated(rows, format, out, |out, cell, column| match cell {
+        None => out.write_all(b"NULL"),
+        Some(text) if column.is_some_and(is_bare) => out.write_all(text),
+        Some(text) => escape::sql(out, text),
     })
 }
 
@@ -68,10 +73,10 @@ pub fn insert(rows: Pin<&mut Rows>, format: &Format, out: &mut Writer) -> Result
     }
     for_each_row(rows, false, |row| {
         write!(out, "INSERT INTO {target} VALUES(")?;
-        join(out, row.cells().zip(&columns), ",", |out, (cell, column)| match (cell, column.kind) {
-            (None, _) => out.write_all(b"NULL"),
-            (Some(text), ColumnKind::Number | ColumnKind::WideNumber) => out.write_all(text),
-            (Some(text), _) => escape::sql_on_one_line(out, text),
+        join(out, row.cells().zip(&columns), ",", |out, (cell, column)| match cell {
+            None => out.write_all(b"NULL"),
+            Some(text) if column.is_number => out.write_all(text),
+            Some(text) => escape::sql_on_one_line(out, text),
         })?;
         out.write_all(b");\n")
     })
@@ -79,16 +84,20 @@ pub fn insert(rows: Pin<&mut Rows>, format: &Format, out: &mut Writer) -> Result
 
 pub fn json(rows: Pin<&mut Rows>, [start, between, end]: [&str; 3], out: &mut Writer) -> Result {
     let columns = rows.columns();
+    // A number that a reader's double cannot hold is written as a string.
+    let is_wide = |column: &Column| matches!(column.type_id.as_str(), "UBIGINT" | "HUGEINT" | "UHUGEINT" | "DECIMAL");
+    let quoted = |column: &Column| is_wide(column) || !(is_bare(column) || column.is_structured);
+    let columns: Vec<_> = columns.iter().map(|column| (&column.name, quoted(column))).collect();
     out.write_all(start.as_bytes())?;
     for_each_row(rows, true, |row| {
         write!(out, "{}{{", if row.is_first { "" } else { between })?;
-        join(out, row.cells().zip(&columns), ",", |out, (cell, column)| {
-            escape::json(out, column.name.as_bytes())?;
+        join(out, row.cells().zip(&columns), ",", |out, (cell, &(name, quoted))| {
+            escape::json(out, name.as_bytes())?;
             out.write_all(b":")?;
-            match (cell, column.kind) {
-                (None, _) => out.write_all(b"null"),
-                (Some(text), ColumnKind::Text | ColumnKind::WideNumber) => escape::json(out, text),
-                (Some(text), _) => out.write_all(text),
+            match cell {
+                None => out.write_all(b"null"),
+                Some(text) if quoted => escape::json(out, text),
+                Some(text) => out.write_all(text),
             }
         })?;
         out.write_all(b"}")
