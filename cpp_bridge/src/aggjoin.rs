@@ -4,8 +4,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use cxx::{SharedPtr, UniquePtr};
-use merganser_kernels::aggjoin::plan::{Plan, Refusal};
-use merganser_kernels::aggjoin::query::{self, JoinKind, Query};
+use merganser_kernels::aggjoin::plan::Plan;
+use merganser_kernels::aggjoin::query::JoinKind;
 use merganser_kernels::aggjoin::run::{Emitter, Execution, Host, ResultColumn, Sink};
 use merganser_kernels::column::write_values;
 use merganser_kernels::error::Result;
@@ -14,131 +14,8 @@ use crate::guard::{Guarded, guard};
 use crate::host::ffi::{ColumnView, HostPool};
 use crate::host::{columns, host_error, pool};
 
-/// The plain types mirror those of `merganser_kernels::aggjoin::query`, where they are explained.
 #[cxx::bridge(namespace = "merganser")]
 mod ffi {
-    #[derive(Clone, Copy, PartialEq)]
-    struct InputRef {
-        leaf: usize,
-        input: usize,
-    }
-
-    struct QueryInput {
-        kind: ValueKind,
-        nullable: bool,
-        null_only_if_unmatched: bool,
-        /// Zero if unknown.
-        distinct: f64,
-        cost: f64,
-        dense: bool,
-        magnitude: f64,
-        /// Unknown if `low` is the greater.
-        low: i64,
-        high: i64,
-    }
-
-    struct QueryLeaf {
-        inputs: Vec<QueryInput>,
-        /// At most one.
-        filter: Vec<usize>,
-        block: usize,
-        rows: f64,
-        unfiltered_rows: f64,
-    }
-
-    struct QueryEquality {
-        left: InputRef,
-        right: InputRef,
-        null_safe: bool,
-    }
-
-    enum OuterKind {
-        Left,
-        Semi,
-        Anti,
-    }
-
-    struct QueryOuterJoin {
-        kind: OuterKind,
-        parent: usize,
-        child: usize,
-        keys: Vec<QueryEquality>,
-        /// At most one.
-        guard: Vec<usize>,
-    }
-
-    struct QueryNativeJoin {
-        probe_rows: f64,
-        build_rows: f64,
-        output_rows: f64,
-    }
-
-    enum QueryFunction {
-        Count,
-        IntegerSum,
-        FloatSum,
-        Min,
-        Max,
-        ArgMin,
-        ArgMax,
-        BitAnd,
-        BitOr,
-        BitXor,
-        VarSamp,
-        VarPop,
-        StddevSamp,
-        StddevPop,
-        StandardError,
-    }
-
-    struct QueryProduct {
-        coefficient: i64,
-        factors: Vec<InputRef>,
-    }
-
-    struct QueryBranch {
-        not_null: Vec<InputRef>,
-        is_true: Vec<InputRef>,
-        products: Vec<QueryProduct>,
-    }
-
-    struct QueryAggregate {
-        function: QueryFunction,
-        branches: Vec<QueryBranch>,
-    }
-
-    struct QueryProductCheck {
-        factors: [InputRef; 2],
-        least: i64,
-        greatest: i64,
-    }
-
-    struct JoinQuery {
-        leaves: Vec<QueryLeaf>,
-        equalities: Vec<QueryEquality>,
-        outer_joins: Vec<QueryOuterJoin>,
-        groups: Vec<InputRef>,
-        aggregates: Vec<QueryAggregate>,
-        checks: Vec<QueryProductCheck>,
-        native_joins: Vec<QueryNativeJoin>,
-    }
-
-    enum Verdict {
-        Planned,
-        Cyclic,
-        Refused,
-    }
-
-    struct Planning {
-        verdict: Verdict,
-        /// Why not, or the costs.
-        reason: String,
-        /// If cyclic, the equality that closes the cycle.
-        equality: usize,
-        /// If planned, the time that fusing is thought to save.
-        gain: f64,
-    }
-
     /// A leaf's place in the tree.
     struct PlannedLeaf {
         leaf: usize,
@@ -167,9 +44,12 @@ mod ffi {
 
     unsafe extern "C++" {
         include!("merganser-bridge/src/host.rs.h");
+        include!("merganser-bridge/src/matching.rs.h");
         include!("aggjoin/operators/host.hpp");
 
-        type ValueKind = crate::host::ffi::ValueKind;
+        type PlanForm = crate::plan::ffi::PlanForm;
+        type MatchOptions = crate::matching::ffi::MatchOptions;
+        type MatchRecipe = crate::matching::ffi::MatchRecipe;
         type ColumnView = crate::host::ffi::ColumnView;
         type HostPool = crate::host::ffi::HostPool;
         type AggJoinHost;
@@ -194,11 +74,13 @@ mod ffi {
         type AggJoinSink;
         type AggJoinEmitter;
 
-        fn aggjoin_max_leaves() -> usize;
-        fn aggjoin_tame_magnitude() -> f64;
-        fn plan_aggjoin(query: &JoinQuery) -> Result<Box<AggJoinPlanner>>;
-        fn planning(self: &AggJoinPlanner) -> Planning;
-        fn shares_scans(self: &AggJoinPlanner, reads: usize, columns: usize, memory: usize) -> bool;
+        /// Fills `recipe`. The planner is of use only if the recipe has leaves.
+        fn match_aggjoin(
+            plan: &PlanForm,
+            aggregation: usize,
+            options: &MatchOptions,
+            recipe: &mut MatchRecipe,
+        ) -> Result<Box<AggJoinPlanner>>;
         /// Each after its children. The last may be a hub, which follows the query's leaves and takes no rows.
         fn leaves(self: &AggJoinPlanner) -> Result<Vec<PlannedLeaf>>;
         fn start(
@@ -225,9 +107,7 @@ mod ffi {
     }
 }
 
-mod describe;
-
-pub struct AggJoinPlanner(std::result::Result<Arc<Plan>, Refusal>);
+pub struct AggJoinPlanner(Option<Arc<Plan>>);
 pub struct AggJoinRun(Execution);
 pub struct AggJoinSink(Sink);
 pub struct AggJoinEmitter(Emitter);
@@ -260,35 +140,22 @@ impl Host for Client {
     }
 }
 
-fn aggjoin_max_leaves() -> usize {
-    query::MAX_LEAVES
-}
-
-fn aggjoin_tame_magnitude() -> f64 {
-    query::TAME_MAGNITUDE
-}
-
-fn plan_aggjoin(query: &ffi::JoinQuery) -> Guarded<Box<AggJoinPlanner>> {
-    guard(|| Ok(Box::new(AggJoinPlanner(Plan::new(&Query::from(query)).map(Arc::new)))))
+fn match_aggjoin(
+    plan: &ffi::PlanForm,
+    aggregation: usize,
+    options: &ffi::MatchOptions,
+    recipe: &mut ffi::MatchRecipe,
+) -> Guarded<Box<AggJoinPlanner>> {
+    guard(|| {
+        let planned;
+        (*recipe, planned) = crate::matching::find(plan, aggregation, options);
+        Ok(Box::new(AggJoinPlanner(planned.map(Arc::new))))
+    })
 }
 
 impl AggJoinPlanner {
     fn plan(&self) -> &Arc<Plan> {
-        self.0.as_ref().expect("the query was planned")
-    }
-
-    fn planning(&self) -> ffi::Planning {
-        let (verdict, equality, gain) = match &self.0 {
-            Ok(plan) => (ffi::Verdict::Planned, 0, plan.costs.gain()),
-            &Err(Refusal::Cyclic(equality)) => (ffi::Verdict::Cyclic, equality, 0.0),
-            Err(Refusal::TooManyLeaves(_)) => (ffi::Verdict::Refused, 0, 0.0),
-        };
-        let reason = self.0.as_ref().map_or_else(Refusal::to_string, |plan| plan.costs.to_string());
-        ffi::Planning { verdict, reason, equality, gain }
-    }
-
-    fn shares_scans(&self, reads: usize, columns: usize, memory: usize) -> bool {
-        self.0.as_ref().is_ok_and(|plan| plan.sharing.pays(reads, columns, memory))
+        self.0.as_ref().expect("the aggregation was matched")
     }
 
     fn leaves(&self) -> Guarded<Vec<ffi::PlannedLeaf>> {

@@ -6,4 +6,6 @@ mod guard;
 pub mod host;
 #[cfg(feature = "jemalloc")]
 mod jemalloc;
+pub mod matching;
+pub mod plan;
 pub mod scheduler;

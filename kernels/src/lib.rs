@@ -5,6 +5,8 @@ pub mod asof;
 mod cache;
 pub mod column;
 pub mod error;
+pub mod expression;
 pub mod host;
 pub mod keys;
+pub mod logical;
 pub mod text;

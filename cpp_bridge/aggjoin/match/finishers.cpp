@@ -1,10 +1,10 @@
 #include "aggjoin/match/finishers.hpp"
 
+#include "compat/compat.hpp"
 #include "duckdb/common/types/decimal.hpp"
 #include "duckdb/common/types/hugeint.hpp"
 #include "duckdb/common/vector_operations/binary_executor.hpp"
 #include "duckdb/common/vector_operations/unary_executor.hpp"
-#include "duckdb/planner/expression/bound_function_expression.hpp"
 
 namespace merganser {
 
@@ -12,13 +12,9 @@ namespace {
 
 template <class... ARGUMENTS>
 unique_ptr<Expression> Call(const char *name, LogicalType result, scalar_function_t body, ARGUMENTS... arguments) {
-	const ScalarFunction function(name, vector<LogicalType> {arguments->GetReturnType()...}, std::move(result),
-	                              std::move(body));
 	vector<unique_ptr<Expression>> children;
 	(children.push_back(std::move(arguments)), ...);
-	BoundScalarFunction bound(function);
-	bound.SetFallible();
-	return make_uniq<BoundFunctionExpression>(std::move(bound), std::move(children), nullptr);
+	return MakeCall(name, std::move(result), std::move(body), std::move(children));
 }
 
 //! The sum is NULL when the count is zero

@@ -1,34 +1,46 @@
-// Whether an aggregate, and how much of the join under it, becomes an AGGJOIN.
+// Asks the kernels whether an aggregation becomes an AGGJOIN, and translates their answer.
 #pragma once
 
-#include "aggjoin/match/aggregates.hpp"
+#include "merganser-bridge/src/aggjoin.rs.h"
+#include "plan/pass.hpp"
+
+#include <optional>
 
 namespace merganser {
 
-struct MatchOptions {
-	//! The root of the whole plan
-	const unique_ptr<LogicalOperator> &plan;
-	//! Pass the cost gate whatever it says
-	bool force;
-	bool trust_statistics;
+//! A column that a leaf computes for the kernels
+struct LeafInput {
+	unique_ptr<Expression> expression;
+	//! The kernels compare it, so equal values must be made identical
+	bool is_key;
+	//! DuckDB would compute it only for rows that join, so an error counts only if the row does
+	bool defers_errors;
 };
 
-//! Points into the plan, which it has not changed
+//! A match points into the plan, which it has not changed
 struct Match {
-	vector<GraphLeaf> leaves;
-	ResultLayout layout;
-	rust::Box<AggJoinPlanner> planner;
-};
-
-struct MatchResult {
-	//! Null if the aggregate stays native
-	unique_ptr<Match> match;
+	//! Where each leaf's subplan hangs in the native plan. There are none if the aggregation stays native.
+	vector<reference<unique_ptr<LogicalOperator>>> leaves;
+	vector<vector<LeafInput>> inputs;
+	//! The types of the columns that the kernels emit, and the aggregation's columns as expressions over those
+	vector<LogicalType> emitted;
+	vector<unique_ptr<Expression>> columns;
+	//! The emitted columns that hold the number of a deferred error, or zero
+	vector<idx_t> error_columns;
+	bool shares_scans = false;
+	std::optional<rust::Box<AggJoinPlanner>> planner;
 	string reason;
 };
 
-//! An aggregate or a DISTINCT
+//! Whether it is an aggregate or a DISTINCT
 bool IsAggregation(const LogicalOperator &op);
-//! Only for an aggregation
-MatchResult MatchAggregation(ClientContext &context, LogicalOperator &op, MatchOptions options);
+//! Whether it is a join that matching may look into
+bool IsJoin(const LogicalOperator &op);
+//! The place of the first operator, from `place` down, that is neither a projection nor a filter
+unique_ptr<LogicalOperator> &SourceOf(unique_ptr<LogicalOperator> &place);
+
+//! Nothing if the plan has no aggregation, or AGGJOIN is switched off
+std::optional<MatchOptions> OptionsFor(Planning &planning);
+Match MatchAggregation(Planning &planning, unique_ptr<LogicalOperator> &aggregation, const MatchOptions &options);
 
 } // namespace merganser

@@ -10,10 +10,12 @@ namespace {
 //! Errors beyond these share the message of the last
 constexpr idx_t MAX_ERRORS = 10000;
 
-//! Rethrows what is no fault of a row's values, such as an interrupt
+//! Rethrows what is no fault of a row's values. A function may report a bad value as almost any kind of error: an
+//! unknown time zone is "not implemented", and a bad ESCAPE is a syntax error.
 ErrorData RowError(const std::exception &exception) {
 	ErrorData error(exception);
-	if (!Exception::IsExecutionError(error.Type())) {
+	const auto type = error.Type();
+	if (type == ExceptionType::INTERRUPT || type == ExceptionType::OUT_OF_MEMORY || type == ExceptionType::FATAL) {
 		error.Throw();
 	}
 	return error;

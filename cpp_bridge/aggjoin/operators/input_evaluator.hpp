@@ -4,7 +4,7 @@
 // argument fails gets NULL and the number of its error, and the error is raised only if that number reaches the result.
 #pragma once
 
-#include "aggjoin/match/join_graph.hpp"
+#include "aggjoin/match/match.hpp"
 #include "host/column_views.hpp"
 #include "duckdb/common/error_data.hpp"
 #include "duckdb/execution/expression_executor.hpp"

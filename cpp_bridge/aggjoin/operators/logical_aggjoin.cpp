@@ -4,65 +4,91 @@
 #include "duckdb/execution/column_binding_resolver.hpp"
 #include "duckdb/execution/operator/projection/physical_projection.hpp"
 #include "duckdb/execution/physical_plan_generator.hpp"
+#include "duckdb/planner/expression/list.hpp"
 #include "duckdb/planner/operator/logical_empty_result.hpp"
 
 namespace merganser {
 
-LogicalAggJoin::LogicalAggJoin(ClientContext &context, LogicalOperator &aggregation, Match match)
-    : bindings(aggregation.GetColumnBindings()), layout(std::move(match.layout)), planner(std::move(match.planner)),
-      order(planner->leaves()), restrictions(order.size()) {
-	SetEstimatedCardinality(aggregation.EstimateCardinality(context));
-	for (auto &entry : aggregation.ParamsToString()) {
+LogicalAggJoin::LogicalAggJoin(ClientContext &context, unique_ptr<LogicalOperator> native_p, Match match_p)
+    : native(std::move(native_p)), bindings(native->GetColumnBindings()), match(std::move(match_p)),
+      order((*match.planner)->leaves()), restrictions(order.size()) {
+	SetEstimatedCardinality(native->EstimateCardinality(context));
+	for (auto &entry : native->ParamsToString()) {
 		if (!entry.second.empty() && !StringUtil::StartsWith(entry.first, "__")) {
 			description[entry.first == "Expressions" ? "Aggregates" : entry.first] = entry.second;
 		}
 	}
-	for (auto &leaf : match.leaves) {
-		children.push_back(std::move(leaf.slot.get()));
-		inputs.push_back(std::move(leaf.inputs));
-	}
-	if (order.size() > children.size()) {
-		// A hub takes no rows
-		children.push_back(make_uniq<LogicalEmptyResult>(vector<LogicalType> {LogicalType::BOOLEAN},
-		                                                 vector<ColumnBinding> {bindings[0]}));
-		inputs.emplace_back();
-	}
+	children.resize(match.leaves.size());
+	SwapLeaves();
 	for (auto &leaf : order) {
 		for (auto &key : leaf.restrictions) {
-			if (auto scan =
-			        ScanRestriction::Find(*children[leaf.leaf], *inputs[leaf.leaf][key.input].expression, key.column)) {
-				restrictions[key.child].push_back(std::move(*scan));
+			auto &value = *match.inputs[leaf.leaf][key.input].expression;
+			for (auto &target : FindScanTargets(context, children[leaf.leaf], value)) {
+				restrictions[key.child].push_back({std::move(target), key.column, value.GetReturnType()});
 			}
 		}
 	}
 }
 
+void LogicalAggJoin::SwapLeaves() {
+	for (idx_t leaf = 0; leaf < match.leaves.size(); leaf++) {
+		std::swap(children[leaf], match.leaves[leaf].get());
+	}
+}
+
+void LogicalAggJoin::Serialize(Serializer &serializer) const {
+	auto &self = const_cast<LogicalAggJoin &>(*this);
+	self.SwapLeaves();
+	const std::shared_ptr<void> swap_back(nullptr, [&](void *) { self.SwapLeaves(); });
+	native->Serialize(serializer);
+}
+
 void LogicalAggJoin::ResolveTypes() {
-	for (auto &column : layout.columns) {
+	for (auto &column : match.columns) {
 		types.push_back(column->GetReturnType());
 	}
 }
 
 void LogicalAggJoin::ResolveColumnBindings(ColumnBindingResolver &resolver, vector<ColumnBinding> &result) {
-	for (idx_t leaf = 0; leaf < children.size(); leaf++) {
-		resolver.VisitOperator(*children[leaf]);
-		for (auto &input : inputs[leaf]) {
-			resolver.VisitExpression(&input.expression);
-		}
-	}
+	SwapLeaves();
+	native->ResolveOperatorTypes();
+	resolver.VisitOperator(*native);
+	SwapLeaves();
 	result = bindings;
+}
+
+static void ResolveInputs(vector<LeafInput> &inputs, const vector<ColumnBinding> &columns) {
+	for (auto &input : inputs) {
+		ExpressionIterator::VisitExpressionMutable<BoundColumnRefExpression>(
+		    input.expression, [&](BoundColumnRefExpression &column, unique_ptr<Expression> &place) {
+			    const auto found = std::find(columns.begin(), columns.end(), column.Binding());
+			    if (found == columns.end()) {
+				    throw InternalException("AGGJOIN reads %s, which its leaf does not give", column.ToString());
+			    }
+			    place = make_uniq<BoundReferenceExpression>(column.GetAlias(), column.GetReturnType(),
+			                                                NumericCast<idx_t>(found - columns.begin()));
+		    });
+	}
 }
 
 PhysicalOperator &LogicalAggJoin::CreatePlan(ClientContext &, PhysicalPlanGenerator &generator) {
 	auto &aggjoin = generator
-	                    .Make<PhysicalAggJoin>(layout.emitted, layout.faults, std::move(planner), description,
-	                                           estimated_cardinality)
+	                    .Make<PhysicalAggJoin>(match.emitted, match.error_columns, std::move(*match.planner),
+	                                           description, estimated_cardinality)
 	                    .Cast<PhysicalAggJoin>();
+	if (order.size() > children.size()) {
+		// A hub takes no rows
+		children.push_back(make_uniq<LogicalEmptyResult>(vector<LogicalType> {LogicalType::BOOLEAN},
+		                                                 vector<ColumnBinding> {bindings[0]}));
+		children.back()->ResolveOperatorTypes();
+		match.inputs.emplace_back();
+	}
 	vector<optional_ptr<PhysicalAggJoinLeaf>> sinks(children.size());
 	for (auto &leaf : order) {
+		ResolveInputs(match.inputs[leaf.leaf], children[leaf.leaf]->GetColumnBindings());
 		auto &input = generator.CreatePlan(*children[leaf.leaf]);
 		auto &sink = generator
-		                 .Make<PhysicalAggJoinLeaf>(aggjoin, leaf, input, std::move(inputs[leaf.leaf]),
+		                 .Make<PhysicalAggJoinLeaf>(aggjoin, leaf, input, std::move(match.inputs[leaf.leaf]),
 		                                            std::move(restrictions[leaf.leaf]))
 		                 .Cast<PhysicalAggJoinLeaf>();
 		sinks[leaf.leaf] = sink;
@@ -72,7 +98,7 @@ PhysicalOperator &LogicalAggJoin::CreatePlan(ClientContext &, PhysicalPlanGenera
 		auto &parent = leaf.parent == leaf.leaf ? static_cast<PhysicalOperator &>(aggjoin) : *sinks[leaf.parent];
 		parent.children.push_back(*sinks[leaf.leaf]);
 	}
-	auto &projection = generator.Make<PhysicalProjection>(types, std::move(layout.columns), estimated_cardinality);
+	auto &projection = generator.Make<PhysicalProjection>(types, std::move(match.columns), estimated_cardinality);
 	projection.children.push_back(aggjoin);
 	return projection;
 }

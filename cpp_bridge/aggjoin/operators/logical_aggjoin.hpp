@@ -6,11 +6,10 @@
 
 namespace merganser {
 
-//! Stands for an aggregate and the joins under it. Its children are the leaves, and its columns the aggregate's.
+//! Stands for an aggregation and the joins under it. Its children are the leaves, and its columns the aggregation's.
 class LogicalAggJoin final : public LogicalExtensionOperator {
 public:
-	//! Takes the leaves out of the aggregation's plan
-	LogicalAggJoin(ClientContext &context, LogicalOperator &aggregation, Match match);
+	LogicalAggJoin(ClientContext &context, unique_ptr<LogicalOperator> native, Match match);
 
 	string GetName() const override {
 		return "AGGJOIN";
@@ -18,12 +17,11 @@ public:
 	string GetExtensionName() const override {
 		return "aggjoin";
 	}
-	bool SupportSerialization() const override {
-		return false;
-	}
 	vector<ColumnBinding> GetColumnBindings() override {
 		return bindings;
 	}
+	//! Writes the native plan, which any DuckDB can read
+	void Serialize(Serializer &serializer) const override;
 	void ResolveColumnBindings(ColumnBindingResolver &resolver, vector<ColumnBinding> &result) override;
 	PhysicalOperator &CreatePlan(ClientContext &context, PhysicalPlanGenerator &generator) override;
 
@@ -31,13 +29,15 @@ protected:
 	void ResolveTypes() override;
 
 private:
+	//! Moves the leaves from `native` to `children`, or back
+	void SwapLeaves();
+
+	//! The plan that this stands for, with a hole where each leaf was
+	const unique_ptr<LogicalOperator> native;
 	const vector<ColumnBinding> bindings;
 	InsertionOrderPreservingMap<string> description;
-	ResultLayout layout;
-	rust::Box<AggJoinPlanner> planner;
+	Match match;
 	const rust::Vec<PlannedLeaf> order;
-	//! By leaf
-	vector<vector<LeafInput>> inputs;
 	//! By leaf, the scans that its keys restrict
 	vector<vector<ScanRestriction>> restrictions;
 };

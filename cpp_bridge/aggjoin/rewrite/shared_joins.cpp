@@ -1,9 +1,11 @@
-#include "aggjoin/rewrite/shared_joins.hpp"
+// DuckDB computes a join once, as a CTE, when several operators read it: the branches of several DISTINCT aggregates,
+// or the equal parts of a long self-join. That builds the very rows which AGGJOIN is there to avoid.
 
+#include "aggjoin/match/match.hpp"
 #include "duckdb/planner/binder.hpp"
 #include "duckdb/planner/logical_operator_deep_copy.hpp"
 #include "duckdb/planner/operator/logical_cteref.hpp"
-#include "duckdb/planner/operator/logical_get.hpp"
+#include "duckdb/planner/operator/logical_dummy_scan.hpp"
 #include "duckdb/planner/operator/logical_materialized_cte.hpp"
 #include "duckdb/planner/operator/logical_projection.hpp"
 
@@ -11,85 +13,53 @@ namespace merganser {
 
 namespace {
 
-struct Reader {
-	reference<unique_ptr<LogicalOperator>> slot;
-	//! The aggregation whose join tree it is part of, if any
-	optional_ptr<LogicalOperator> aggregation;
+using Place = unique_ptr<LogicalOperator>;
+
+struct CTEReader {
+	reference<Place> place;
+	//! The aggregation whose tree of joins it is part of, if any
+	optional_ptr<Place> aggregation;
 };
 
-bool IsWithinTree(LogicalOperator &op) {
-	return IsFusableJoin(op) || &BelowProjectionsAndFilters(op) != &op;
+bool IsWithinTree(Place &place) {
+	return IsJoin(*place) || &SourceOf(place) != &place;
 }
 
-void FindReaders(unique_ptr<LogicalOperator> &slot, TableIndex cte, optional_ptr<LogicalOperator> aggregation,
-                 vector<Reader> &readers) {
-	auto &op = *slot;
-	if (op.type == LogicalOperatorType::LOGICAL_CTE_REF && op.Cast<LogicalCTERef>().cte_index == cte) {
-		readers.push_back({slot, aggregation});
+void FindReaders(Place &place, TableIndex cte, optional_ptr<Place> aggregation, vector<CTEReader> &readers) {
+	if (place->type == LogicalOperatorType::LOGICAL_CTE_REF && place->Cast<LogicalCTERef>().cte_index == cte) {
+		readers.push_back({place, aggregation});
 	}
-	for (auto &child : op.children) {
-		FindReaders(child, cte, IsAggregation(op) ? &op : IsWithinTree(op) ? aggregation : nullptr, readers);
+	for (auto &child : place->children) {
+		FindReaders(child, cte, IsAggregation(*place) ? &place : IsWithinTree(place) ? aggregation : nullptr, readers);
 	}
 }
 
-//! Whether running it twice gives the same rows, and costs no more than scanning twice
-bool IsRepeatable(LogicalOperator &op) {
-	bool repeatable;
-	if (op.type == LogicalOperatorType::LOGICAL_GET) {
-		auto &get = op.Cast<LogicalGet>();
-		auto &name = get.function.GetName();
-		repeatable = (name == "seq_scan" || name == "parquet_scan" || name == "read_parquet" || name == "range") &&
-		             !get.extra_info.sample_options;
-	} else {
-		repeatable = IsWithinTree(op) || op.type == LogicalOperatorType::LOGICAL_CTE_REF ||
-		             op.type == LogicalOperatorType::LOGICAL_EMPTY_RESULT;
+bool IsSharedJoin(Planning &planning, LogicalOperator &op) {
+	if (op.type != LogicalOperatorType::LOGICAL_MATERIALIZED_CTE || !IsJoin(*SourceOf(op.children[0])) ||
+	    op.Cast<LogicalMaterializedCTE>().materialize == CTEMaterialize::CTE_MATERIALIZE_ALWAYS) {
+		return false;
 	}
-	LogicalOperatorVisitor::EnumerateExpressions(op, [&](unique_ptr<Expression> *expression) {
-		repeatable &= !(*expression)->IsVolatile() && !(*expression)->HasParameter();
-	});
-	return repeatable &&
-	       std::all_of(op.children.begin(), op.children.end(), [](auto &child) { return IsRepeatable(*child); });
-}
-
-//! A copy goes through serialization, which drops them
-void CopyEstimates(const LogicalOperator &from, LogicalOperator &to) {
-	if (from.has_estimated_cardinality) {
-		to.SetEstimatedCardinality(from.estimated_cardinality);
-	}
-	for (idx_t child = 0; child < from.children.size(); child++) {
-		CopyEstimates(*from.children[child], *to.children[child]);
-	}
-}
-
-bool Contains(const LogicalOperator &op, const LogicalOperator &part) {
-	return &op == &part ||
-	       std::any_of(op.children.begin(), op.children.end(), [&](auto &child) { return Contains(*child, part); });
-}
-
-bool IsSharedJoin(LogicalOperator &op) {
-	return op.type == LogicalOperatorType::LOGICAL_MATERIALIZED_CTE &&
-	       op.Cast<LogicalMaterializedCTE>().materialize != CTEMaterialize::CTE_MATERIALIZE_ALWAYS &&
-	       IsFusableJoin(BelowProjectionsAndFilters(*op.children[0])) && IsRepeatable(*op.children[0]);
+	PlanTranslator translator(planning.context, planning.knowledge);
+	const auto body = translator.ReadOperator(op.children[0]);
+	return may_copy(translator.plan, body);
 }
 
 //! The first shared join that is defined within the tree of joins below `op`
-optional_ptr<unique_ptr<LogicalOperator>> FindDefinition(LogicalOperator &op) {
+optional_ptr<Place> FindSharedJoin(Planning &planning, LogicalOperator &op) {
 	for (auto &child : op.children) {
-		if (IsSharedJoin(*child)) {
+		if (IsSharedJoin(planning, *child)) {
 			return &child;
 		}
-		if (const auto found = IsWithinTree(*child) ? FindDefinition(*child) : nullptr) {
+		if (const auto found = IsWithinTree(child) ? FindSharedJoin(planning, *child) : nullptr) {
 			return found;
 		}
 	}
 	return nullptr;
 }
 
-} // namespace
-
-void LiftSharedJoins(unique_ptr<LogicalOperator> &slot) {
-	reference<unique_ptr<LogicalOperator>> aggregation = slot;
-	while (auto found = FindDefinition(*aggregation.get())) {
+//! Moves the CTEs that lie between an aggregation and its joins above the aggregation
+void LiftSharedJoins(Planning &planning, reference<Place> aggregation) {
+	while (auto found = FindSharedJoin(planning, *aggregation.get())) {
 		auto cte = std::move(*found);
 		*found = std::move(cte->children[1]);
 		cte->children[1] = std::move(aggregation.get());
@@ -100,40 +70,113 @@ void LiftSharedJoins(unique_ptr<LogicalOperator> &slot) {
 	}
 }
 
-void InlineSharedJoin(Binder &binder, unique_ptr<LogicalOperator> &slot, MatchOptions options) {
-	if (!IsSharedJoin(*slot)) {
-		return;
+//! DuckDB copies a plan by serializing it, and binds each scan again. That would expand a glob anew, and forget which
+//! files a filter has pruned. So the scans leave the plan while it is copied, and are copied as they are bound.
+void SetScansAside(Place &place, vector<pair<reference<Place>, Place>> &scans) {
+	// A function that computes its rows, as `range` does, cannot copy its binding and loses nothing in a new one.
+	if (place->type == LogicalOperatorType::LOGICAL_GET && place->Cast<LogicalGet>().function.function) {
+		const auto table = place->Cast<LogicalGet>().table_index;
+		scans.emplace_back(place, std::exchange(place, make_uniq<LogicalDummyScan>(table)));
 	}
-	auto &cte = slot->Cast<LogicalMaterializedCTE>();
-	auto &body = cte.children[0];
-	vector<Reader> readers;
-	FindReaders(cte.children[1], cte.table_index, nullptr, readers);
-	if (readers.empty() ||
-	    !std::all_of(readers.begin(), readers.end(), [](const Reader &reader) { return reader.aggregation; })) {
-		return;
+	for (auto &child : place->children) {
+		SetScansAside(child, scans);
 	}
+}
 
-	vector<unique_ptr<LogicalOperator>> others;
-	for (auto &reader : readers) {
-		auto copy = LogicalOperatorDeepCopy(binder, nullptr).DeepCopy(body);
-		CopyEstimates(*body, *copy);
-		others.push_back(LogicalProjection::CreateIdentity(reader.slot.get()->GetTableIndex()[0], std::move(copy)));
+Place CopyScan(Planning &planning, const LogicalGet &get, TableIndex table) {
+	auto copy = make_uniq<LogicalGet>(table, get.function, get.bind_data->Copy(), get.returned_types, get.names,
+	                                  get.virtual_columns);
+	copy->GetMutableColumnIds() = get.GetColumnIds();
+	copy->projection_ids = get.projection_ids;
+	copy->table_filters = std::move(*get.table_filters.Copy());
+	copy->parameters = get.parameters;
+	copy->named_parameters = get.named_parameters;
+	copy->extra_info.file_filters = get.extra_info.file_filters;
+	copy->extra_info.total_files = get.extra_info.total_files;
+	copy->extra_info.filtered_files = get.extra_info.filtered_files;
+	auto &statistics = planning.knowledge.statistics;
+	statistics.emplace(table.index, statistics.at(get.table_index.index));
+	return copy;
+}
+
+//! Gives a copy the scans and the estimates of the original
+void CompleteCopy(Planning &planning, const LogicalOperator &original, Place &copy) {
+	if (copy->type == LogicalOperatorType::LOGICAL_DUMMY_SCAN) {
+		copy = CopyScan(planning, original.Cast<LogicalGet>(), copy->Cast<LogicalDummyScan>().table_index);
 	}
-	const auto swap_all = [&] {
-		for (idx_t index = 0; index < readers.size(); index++) {
-			std::swap(readers[index].slot.get(), others[index]);
-		}
+	if (original.has_estimated_cardinality) {
+		copy->SetEstimatedCardinality(original.estimated_cardinality);
+	}
+	for (idx_t child = 0; child < original.children.size(); child++) {
+		CompleteCopy(planning, *original.children[child], copy->children[child]);
+	}
+}
+
+Place CopyPlan(Planning &planning, Place &original) {
+	vector<pair<reference<Place>, Place>> scans;
+	SetScansAside(original, scans);
+	auto copy = LogicalOperatorDeepCopy(planning.optimizer.binder, nullptr).DeepCopy(original);
+	for (auto &[place, scan] : scans) {
+		place.get() = std::move(scan);
+	}
+	CompleteCopy(planning, *original, copy);
+	return copy;
+}
+
+//! Whether the join that stands in for the reader is fused, and does not lie within a leaf
+bool IsFused(Planning &planning, CTEReader &reader, const MatchOptions &options) {
+	const auto leaves = MatchAggregation(planning, *reader.aggregation, options).leaves;
+	const auto is_join = [join = SourceOf(reader.place).get()](const LogicalOperator &op) {
+		return &op == join;
 	};
-	swap_all();
-	for (auto &reader : readers) {
-		const auto result = MatchAggregation(binder.context, *reader.aggregation, options);
-		auto &join = BelowProjectionsAndFilters(*reader.slot.get());
-		if (!result.match || std::any_of(result.match->leaves.begin(), result.match->leaves.end(),
-		                                 [&](const GraphLeaf &leaf) { return Contains(*leaf.slot.get(), join); })) {
-			return swap_all();
-		}
+	return !leaves.empty() &&
+	       std::none_of(leaves.begin(), leaves.end(), [&](auto leaf) { return AnyOperator(*leaf.get(), is_join); });
+}
+
+void InlineSharedJoin(Planning &planning, Place &cte, const MatchOptions &options) {
+	vector<CTEReader> readers;
+	FindReaders(cte->children[1], cte->Cast<LogicalMaterializedCTE>().table_index, nullptr, readers);
+	if (readers.empty() || !std::all_of(readers.begin(), readers.end(), [](auto &one) { return one.aggregation; })) {
+		return;
 	}
-	slot = std::move(cte.children[1]);
+	vector<Place> replaced;
+	for (auto &reader : readers) {
+		auto &place = reader.place.get();
+		auto copy = LogicalProjection::CreateIdentity(place->GetTableIndex()[0], CopyPlan(planning, cte->children[0]));
+		replaced.push_back(std::exchange(place, std::move(copy)));
+	}
+	if (std::all_of(readers.begin(), readers.end(), [&](auto &one) { return IsFused(planning, one, options); })) {
+		cte = std::move(cte->children[1]);
+		return;
+	}
+	for (idx_t index = 0; index < readers.size(); index++) {
+		readers[index].place.get() = std::move(replaced[index]);
+	}
+}
+
+void InlineSharedJoins(Planning &planning, Place &place, const MatchOptions &options) {
+	if (IsAggregation(*place)) {
+		LiftSharedJoins(planning, place);
+	}
+	// Inner CTEs come first, since they may read outer ones.
+	for (idx_t child = 0; child < ChildrenRunOnce(*place); child++) {
+		InlineSharedJoins(planning, place->children[child], options);
+	}
+	const auto recurses = [](const LogicalOperator &op) {
+		return op.type == LogicalOperatorType::LOGICAL_RECURSIVE_CTE;
+	};
+	if (IsSharedJoin(planning, *place) && !AnyOperator(*place, recurses)) {
+		InlineSharedJoin(planning, place, options);
+	}
+}
+
+} // namespace
+
+void InlineSharedJoins(Planning &planning) {
+	// Where statistics cannot be trusted, the tables may also change between one copy's scans and the next's.
+	if (const auto options = OptionsFor(planning); options && options->trust_statistics) {
+		InlineSharedJoins(planning, planning.plan, *options);
+	}
 }
 
 } // namespace merganser

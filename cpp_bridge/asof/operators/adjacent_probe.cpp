@@ -1,7 +1,7 @@
 #include "asof/operators/adjacent_probe.hpp"
 
 #include "asof/operators/kernels.hpp"
-#include "asof/rewrite/register.hpp"
+#include "host/settings.hpp"
 
 namespace merganser {
 

@@ -16,7 +16,7 @@ LogicalAsOfStream::LogicalAsOfStream(ClientContext &context, unique_ptr<LogicalO
 	             worth_sieving(join.children[0]->EstimateCardinality(context), right_cardinality) &&
 	             std::none_of(join.conditions.begin(), join.conditions.end(), is_volatile);
 	if (holds_left) {
-		scan_targets = FindScanTargets(join);
+		scan_targets = FindRightScans(context, join);
 	}
 	SetEstimatedCardinality(join.EstimateCardinality(context));
 	types = join.types;

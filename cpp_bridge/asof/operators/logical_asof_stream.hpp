@@ -21,8 +21,9 @@ public:
 	string GetExtensionName() const override {
 		return "aggjoin";
 	}
-	bool SupportSerialization() const override {
-		return false;
+	//! Writes the join alone, which any DuckDB can read
+	void Serialize(Serializer &serializer) const override {
+		children[0]->Serialize(serializer);
 	}
 	vector<ColumnBinding> GetColumnBindings() override {
 		return children[0]->GetColumnBindings();
@@ -38,7 +39,7 @@ private:
 	const vector<bool> unread;
 	idx_t right_cardinality;
 	bool holds_left;
-	vector<ScanTarget> scan_targets;
+	vector<RightScan> scan_targets;
 };
 
 } // namespace merganser

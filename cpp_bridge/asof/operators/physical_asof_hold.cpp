@@ -90,7 +90,7 @@ rust::Box<AsOfIndex> IndexLeft(ClientContext &context, const JoinSpec &spec, con
 } // namespace
 
 PhysicalAsOfHold::PhysicalAsOfHold(PhysicalPlan &plan, PhysicalOperator &left, shared_ptr<const JoinSpec> spec,
-                                   vector<ScanTarget> targets, idx_t right_cardinality)
+                                   vector<RightScan> targets, idx_t right_cardinality)
     : PhysicalOperator(plan, PhysicalOperatorType::EXTENSION, left.GetTypes(), left.estimated_cardinality),
       spec(std::move(spec)), targets(std::move(targets)), right_cardinality(right_cardinality), order(left) {
 	children.push_back(left);
@@ -112,8 +112,8 @@ optional_ptr<const AsOfIndex> PhysicalAsOfHold::Index() const {
 
 void PhysicalAsOfHold::BuildPipelinesBefore(MetaPipeline &right) {
 	sink_state.reset();
-	for (const auto &target : targets) {
-		target.filters->ClearFilters(*this);
+	for (const auto &scan : targets) {
+		scan.target.Clear(*this);
 	}
 	right.CreateChildMetaPipeline(*right.GetBasePipeline(), *this).Build(children[0]);
 }

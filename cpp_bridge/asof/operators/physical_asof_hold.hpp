@@ -9,7 +9,7 @@ namespace merganser {
 class PhysicalAsOfHold final : public PhysicalOperator {
 public:
 	PhysicalAsOfHold(PhysicalPlan &plan, PhysicalOperator &left, shared_ptr<const JoinSpec> spec,
-	                 vector<ScanTarget> targets, idx_t right_cardinality);
+	                 vector<RightScan> targets, idx_t right_cardinality);
 
 	//! Once the sink has finished: the left side by the mirrored comparison, unless it proved too large
 	optional_ptr<const AsOfIndex> Index() const;
@@ -70,7 +70,7 @@ protected:
 
 private:
 	const shared_ptr<const JoinSpec> spec;
-	const vector<ScanTarget> targets;
+	const vector<RightScan> targets;
 	const idx_t right_cardinality;
 	const InputOrder order;
 };

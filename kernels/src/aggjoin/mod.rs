@@ -14,6 +14,7 @@
 //!
 //! `docs/architecture.md` says how to add an aggregate.
 
+pub mod matching;
 pub mod plan;
 mod product;
 pub mod query;

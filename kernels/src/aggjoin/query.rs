@@ -2,12 +2,10 @@
 //! leaf delivers: an *input*.
 
 use crate::column::Kind;
+pub use crate::expression::polynomial::TAME_MAGNITUDE;
 
 /// A join of more leaves runs natively.
 pub const MAX_LEAVES: usize = 256;
-
-/// Sums of floats up to this can be multiplied without overflowing where no single product does.
-pub const TAME_MAGNITUDE: f64 = 1e50;
 
 #[derive(Clone, Debug, Default)]
 pub struct Query {

@@ -1,15 +1,14 @@
-#include "asof/rewrite/register.hpp"
+// Puts ASOF_STREAM in the place of each ASOF join that it covers.
 
 #include "asof/operators/logical_asof_stream.hpp"
-#include "host/trace.hpp"
 #include "duckdb/common/enum_util.hpp"
-#include "duckdb/main/config.hpp"
 #include "duckdb/main/settings.hpp"
-#include "duckdb/optimizer/optimizer_extension.hpp"
 #include "duckdb/planner/column_binding_map.hpp"
 #include "duckdb/planner/expression/bound_columnref_expression.hpp"
-#include "duckdb/planner/expression_iterator.hpp"
 #include "duckdb/planner/logical_operator_visitor.hpp"
+#include "host/settings.hpp"
+#include "host/trace.hpp"
+#include "plan/pass.hpp"
 
 namespace merganser {
 
@@ -40,14 +39,14 @@ public:
 	explicit AsOfPlanner(ClientContext &context) : context(context) {
 	}
 
-	void Visit(unique_ptr<LogicalOperator> &slot) {
-		auto &op = *slot;
+	void Visit(unique_ptr<LogicalOperator> &place) {
+		auto &op = *place;
 		if (op.type == LogicalOperatorType::LOGICAL_ASOF_JOIN) {
-			Rewrite(slot);
+			Rewrite(place);
 		}
 		ancestors.push_back(op);
 		for (idx_t child = 0; child < op.children.size(); child++) {
-			const auto recurses = op.type == LogicalOperatorType::LOGICAL_RECURSIVE_CTE && child > 0;
+			const auto recurses = child >= ChildrenRunOnce(op);
 			recursion_depth += recurses;
 			Visit(op.children[child]);
 			recursion_depth -= recurses;
@@ -56,16 +55,16 @@ public:
 	}
 
 private:
-	void Rewrite(unique_ptr<LogicalOperator> &slot) {
-		auto &join = slot->Cast<LogicalComparisonJoin>();
+	void Rewrite(unique_ptr<LogicalOperator> &place) {
+		auto &join = place->Cast<LogicalComparisonJoin>();
 		if (const auto reason = ReasonToDecline(join); !reason.empty()) {
 			return Report("not used: " + reason);
 		}
 		auto unread = UnreadColumns(*join.children[1]);
-		auto stream = make_uniq<LogicalAsOfStream>(context, std::move(slot), std::move(unread));
-		Report(stream->HoldsLeft() ? "used: the left side looks small, so it is read first and sieves the right"
+		auto stream = make_uniq<LogicalAsOfStream>(context, std::move(place), std::move(unread));
+		Report(stream->HoldsLeft() ? "used: the left side looks small, so it is read first and filters the right"
 		                           : "used: the right side is indexed, and the left streams");
-		slot = std::move(stream);
+		place = std::move(stream);
 	}
 
 	//! Empty if there is none
@@ -128,23 +127,8 @@ private:
 
 } // namespace
 
-bool IsEnabled(ClientContext &context, const char *setting) {
-	Value value;
-	return context.TryGetCurrentSetting(setting, value) && (value.IsNull() || value.GetValue<bool>());
-}
-
-void RegisterAsOf(DBConfig &config) {
-	config.AddExtensionOption(ASOF_STREAM_SETTING, "Run ASOF joins with ASOF_STREAM, which sorts neither input",
-	                          LogicalType::BOOLEAN, Value::BOOLEAN(true));
-	config.AddExtensionOption(
-	    ADJACENT_PROBE_SETTING,
-	    "Let the sorting ASOF join try adjacent rows before it searches (needs the patched build)",
-	    LogicalType::BOOLEAN, Value::BOOLEAN(true));
-	OptimizerExtension extension;
-	extension.optimize_function = [](OptimizerExtensionInput &input, unique_ptr<LogicalOperator> &plan) {
-		AsOfPlanner(input.context).Visit(plan);
-	};
-	OptimizerExtension::Register(config, std::move(extension));
+void StreamAsOfJoins(Planning &planning) {
+	AsOfPlanner(planning.context).Visit(planning.plan);
 }
 
 } // namespace merganser

@@ -1,0 +1,18 @@
+// The settings that switch the operators. docs/settings.md describes them.
+#pragma once
+
+#include "duckdb/main/config.hpp"
+
+namespace merganser {
+using namespace duckdb;
+
+inline constexpr const char *ASOF_STREAM_SETTING = "asof_stream";
+inline constexpr const char *ADJACENT_PROBE_SETTING = "asof_adjacent_probe";
+
+void RegisterSettings(DBConfig &config);
+//! For a boolean setting, of which NULL means the default
+bool IsEnabled(ClientContext &context, const char *setting);
+//! "auto", "force" or "off"
+string AggJoinMode(ClientContext &context);
+
+} // namespace merganser

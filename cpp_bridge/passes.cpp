@@ -1,0 +1,33 @@
+// Every optimizer pass, in the order in which they run.
+
+#include "passes.hpp"
+
+#include "duckdb/optimizer/optimizer_extension.hpp"
+#include "duckdb/planner/operator/logical_explain.hpp"
+#include "plan/pass.hpp"
+
+namespace merganser {
+
+//! EXPLAIN (SQL) writes the plan as SQL, which has no words for our operators
+static bool ExportsSQL(const LogicalOperator &op) {
+	return op.type == LogicalOperatorType::LOGICAL_EXPLAIN &&
+	       op.Cast<LogicalExplain>().explain_type == ExplainType::EXPLAIN_SQL;
+}
+
+template <void (*...PASSES)(Planning &)>
+static void RunPasses(OptimizerExtensionInput &input, unique_ptr<LogicalOperator> &plan) {
+	if (!AnyOperator(*plan, ExportsSQL)) {
+		Planning planning {input.context, input.optimizer, plan, {plan, {}}};
+		(PASSES(planning), ...);
+	}
+}
+
+void RegisterPasses(DBConfig &config) {
+	OptimizerExtension passes;
+	passes.pre_optimize_function = RunPasses<HoldBackPushdown>;
+	// DuckDB's own optimizers run in between.
+	passes.optimize_function = RunPasses<InlineSharedJoins, FuseAggregations, StreamAsOfJoins>;
+	OptimizerExtension::Register(config, std::move(passes));
+}
+
+} // namespace merganser

@@ -1,0 +1,35 @@
+// Translates DuckDB's expressions into the kernels' scalar form, and the planners' expressions back.
+#pragma once
+
+#include "duckdb/parser/expression_map.hpp"
+#include "duckdb/planner/expression.hpp"
+#include "merganser-bridge/src/plan.rs.h"
+
+namespace merganser {
+using namespace duckdb;
+
+//! The value of a number, a date or a boolean, rounded. Any other value gives NaN.
+double AsNumber(const Value &value);
+
+class ExpressionTranslator {
+public:
+	ScalarForm Read(unique_ptr<Expression> expression);
+	AggregateForm ReadAggregate(const Expression &aggregate);
+	size_t ReadType(const LogicalType &type);
+
+	unique_ptr<Expression> Make(const ScalarRecipe &recipe) const;
+	vector<unique_ptr<Expression>> Make(const rust::Vec<ScalarRecipe> &recipes) const;
+	LogicalType Make(const TypeRecipe &recipe) const;
+
+	//! Holds the types that have been read. Every form that was read is passed to the kernels together with this.
+	PlanForm plan {};
+
+private:
+	vector<LogicalType> types;
+	//! Each node that was read, with placeholders for its arguments
+	vector<unique_ptr<Expression>> nodes;
+	//! Gives the first of the nodes that are equal
+	expression_map_t<size_t> identities;
+};
+
+} // namespace merganser

@@ -1,0 +1,37 @@
+// What an optimizer pass works on, and every pass. passes.cpp gives their order.
+#pragma once
+
+#include "duckdb/optimizer/optimizer.hpp"
+#include "plan/plan_translator.hpp"
+
+namespace merganser {
+
+struct Planning {
+	ClientContext &context;
+	Optimizer &optimizer;
+	unique_ptr<LogicalOperator> &plan;
+	PlanKnowledge knowledge;
+};
+
+//! Keeps DuckDB from rewriting an aggregate over a join into a form that hides it
+void HoldBackPushdown(Planning &planning);
+//! Gives each reader of a shared join a copy of its own, where AGGJOIN then fuses every copy
+void InlineSharedJoins(Planning &planning);
+//! Turns aggregations over joins into AGGJOIN
+void FuseAggregations(Planning &planning);
+//! Turns ASOF joins into ASOF_STREAM
+void StreamAsOfJoins(Planning &planning);
+
+template <class PREDICATE>
+bool AnyOperator(const LogicalOperator &op, PREDICATE predicate) {
+	return predicate(op) || std::any_of(op.children.begin(), op.children.end(),
+	                                    [&](auto &child) { return AnyOperator(*child, predicate); });
+}
+
+//! How many of the operator's children run only once. The recursive part of a CTE runs again and again, and DuckDB
+//! keeps some of its sinks from one round to the next.
+inline idx_t ChildrenRunOnce(const LogicalOperator &op) {
+	return op.type == LogicalOperatorType::LOGICAL_RECURSIVE_CTE ? 1 : op.children.size();
+}
+
+} // namespace merganser

@@ -1,0 +1,288 @@
+//! Flattens the joins under an aggregation into leaves and the edges between them.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use super::inputs::{Inputs, Role};
+use crate::aggjoin::query::{Equality, JoinKind, NativeJoin, OuterJoin};
+use crate::expression::{ColumnId, Op, Scalar, compression};
+use crate::logical::{JoinCondition, JoinType, Kind, LogicalPlan, Operator, OperatorId, safety};
+
+/// Substituting projections into one another can double an expression's size each time.
+const MOST_EXPRESSION_NODES: usize = 500;
+
+/// A subplan that cannot be flattened, and so must stay whole.
+pub struct Conflict {
+    pub operator: OperatorId,
+    pub reason: String,
+}
+
+pub struct Graph<'a> {
+    pub inputs: Inputs<'a>,
+    /// The join that each of the query's equalities came from.
+    pub equality_joins: Vec<OperatorId>,
+    /// A leaf that every joined row has.
+    pub anchor: usize,
+    plan: &'a LogicalPlan,
+    opaque: &'a HashSet<OperatorId>,
+    /// The columns of the flattened projections, in terms of the leaves' columns.
+    projected: HashMap<ColumnId, Scalar>,
+    /// By leaf, the conditions that were moved down to it.
+    filters: Vec<Vec<Scalar>>,
+    blocks: usize,
+}
+
+/// Where a subplan stands among the outer joins above it.
+#[derive(Clone, Copy)]
+struct Scope {
+    block: usize,
+    /// It is below the nullable side of a LEFT join.
+    null_extended: bool,
+}
+
+/// A flattened subplan.
+struct Side {
+    operator: OperatorId,
+    leaves: Range<usize>,
+    block: usize,
+    /// One of its leaves that is in its own block.
+    anchor: usize,
+}
+
+/// The kind of edge that a join becomes, and whether the join's second child is the parent.
+fn edge_kind(join: JoinType) -> Option<(JoinKind, bool)> {
+    match join {
+        JoinType::Inner => Some((JoinKind::Inner, false)),
+        JoinType::Left => Some((JoinKind::Left, false)),
+        JoinType::Semi => Some((JoinKind::Semi, false)),
+        JoinType::Anti => Some((JoinKind::Anti, false)),
+        JoinType::Right => Some((JoinKind::Left, true)),
+        JoinType::RightSemi => Some((JoinKind::Semi, true)),
+        JoinType::RightAnti => Some((JoinKind::Anti, true)),
+        JoinType::Mark | JoinType::Other => None,
+    }
+}
+
+pub fn is_fusable_join(operator: &Operator) -> bool {
+    matches!(operator.kind, Kind::Join(join, _) if edge_kind(join).is_some())
+}
+
+/// Flattens the subplan `top`, except for its `opaque` parts, which become leaves.
+pub fn flatten<'a>(
+    plan: &'a LogicalPlan,
+    top: OperatorId,
+    opaque: &'a HashSet<OperatorId>,
+    trust_statistics: bool,
+) -> Result<Graph<'a>, Conflict> {
+    let mut graph = Graph {
+        inputs: Inputs::new(plan, trust_statistics),
+        equality_joins: Vec::new(),
+        anchor: 0,
+        plan,
+        opaque,
+        projected: HashMap::new(),
+        filters: Vec::new(),
+        blocks: 1,
+    };
+    graph.anchor = graph.visit(top, Scope { block: 0, null_extended: false })?.anchor;
+    for (leaf, filters) in std::mem::take(&mut graph.filters).into_iter().enumerate() {
+        let filter = Scalar::connect(Op::And, filters).map(|all| graph.inputs.add(leaf, &all, Role::Condition));
+        graph.inputs.query.leaves[leaf].filter = filter.map(|filter| filter.input);
+    }
+    Ok(graph)
+}
+
+impl Graph<'_> {
+    /// An expression over a flattened subplan's output, in terms of the leaves' columns.
+    pub fn resolve(&self, scalar: &Scalar) -> Scalar {
+        scalar.rewrite(&|node| match node.as_column().and_then(|column| self.projected.get(&column)) {
+            Some(resolved) => resolved.clone(),
+            None => compression::cancel(node),
+        })
+    }
+
+    fn visit(&mut self, id: OperatorId, scope: Scope) -> Result<Side, Conflict> {
+        let source = self.plan.source(id);
+        let over_join = is_fusable_join(&self.plan[source]) && !self.opaque.contains(&source);
+        // Under a LEFT join, a row without a partner gets NULL for a projection's output, not for its input.
+        let moves_up = |scalar: &Scalar| match over_join {
+            true => !scalar.is_volatile() && (!scope.null_extended || safety::keeps_null(scalar)),
+            false => compression::is_renaming(scalar),
+        };
+        let plan = self.plan;
+        match &plan[id].kind {
+            _ if self.opaque.contains(&id) => Ok(self.add_leaf(id, scope)),
+            Kind::Projection(expressions) if expressions.iter().all(moves_up) => {
+                self.visit_projection(id, expressions, scope)
+            }
+            Kind::Filter(conditions) if over_join => self.visit_filter(id, conditions, scope),
+            &Kind::Join(join, ref conditions) => match edge_kind(join) {
+                Some((kind, swapped)) => self.visit_join(id, kind, swapped, conditions, scope),
+                None => Ok(self.add_leaf(id, scope)),
+            },
+            _ => Ok(self.add_leaf(id, scope)),
+        }
+    }
+
+    fn add_leaf(&mut self, operator: OperatorId, scope: Scope) -> Side {
+        let leaf = self.inputs.add_leaf(operator, scope.block, scope.null_extended);
+        self.filters.push(Vec::new());
+        Side { operator, leaves: leaf..leaf + 1, block: scope.block, anchor: leaf }
+    }
+
+    fn visit_projection(&mut self, id: OperatorId, expressions: &[Scalar], scope: Scope) -> Result<Side, Conflict> {
+        let side = self.visit(self.plan[id].children[0], scope)?;
+        for (&column, expression) in self.plan[id].columns.iter().zip(expressions) {
+            let resolved = self.resolve(expression);
+            if resolved.size() > MOST_EXPRESSION_NODES {
+                return Err(Conflict { operator: id, reason: "an expression is too large".to_owned() });
+            }
+            self.projected.insert(column, resolved);
+        }
+        Ok(Side { operator: id, ..side })
+    }
+
+    fn visit_filter(&mut self, id: OperatorId, conditions: &[Scalar], scope: Scope) -> Result<Side, Conflict> {
+        let side = self.visit(self.plan[id].children[0], scope)?;
+        for condition in conditions {
+            if !self.move_to_leaf(&self.resolve(condition), &side) {
+                return Err(Conflict { operator: id, reason: format!("the filter {condition} needs joined rows") });
+            }
+        }
+        Ok(Side { operator: id, ..side })
+    }
+
+    /// Whether a condition gives the same for a leaf's row before the join as it does for each joined row.
+    fn may_test_early(&self, condition: &Scalar) -> bool {
+        !condition.is_volatile() && !self.inputs.statistics.can_fail(condition)
+    }
+
+    /// Makes a condition on the rows of `side` a filter on one of its leaves, if it can be one.
+    fn move_to_leaf(&mut self, condition: &Scalar, side: &Side) -> bool {
+        let leaf = self.inputs.only_leaf(&[condition], side.anchor).filter(|leaf| {
+            side.leaves.contains(leaf) && self.block_of(*leaf) == side.block && self.may_test_early(condition)
+        });
+        leaf.map(|leaf| self.filters[leaf].push(condition.clone())).is_some()
+    }
+
+    fn block_of(&self, leaf: usize) -> usize {
+        self.inputs.query.leaves[leaf].block
+    }
+
+    fn visit_join(
+        &mut self,
+        id: OperatorId,
+        kind: JoinKind,
+        swapped: bool,
+        conditions: &[JoinCondition],
+        scope: Scope,
+    ) -> Result<Side, Conflict> {
+        let (is_inner, keeps_unmatched) = match kind {
+            JoinKind::Inner => (true, false),
+            JoinKind::Left => (false, true),
+            JoinKind::Semi | JoinKind::Anti => (false, false),
+        };
+        let child_scope = match is_inner {
+            true => scope,
+            false => Scope { block: self.blocks, null_extended: scope.null_extended || keeps_unmatched },
+        };
+        self.blocks += usize::from(!is_inner);
+        let plan = self.plan;
+        let sides = &plan[id].children;
+        let parent = self.visit(sides[usize::from(swapped)], scope)?;
+        let child = self.visit(sides[usize::from(!swapped)], child_scope)?;
+
+        let (mut keys, mut rest) = (Vec::new(), Vec::new());
+        for condition in conditions {
+            let test = self.resolve(&condition.test);
+            if let Some(null_safe) = condition.equality() {
+                let [left, right] = [swapped, !swapped].map(|side| &test.arguments[usize::from(side)]);
+                let (left, right) = compression::cancel_in_equality(left, right);
+                // The row of NULLs from an earlier LEFT join misses a later one too, as long as NULL matches nothing.
+                let left_leaf = self.key_leaf(id, &parent, &left, keeps_unmatched && !null_safe)?;
+                let right_leaf = self.key_leaf(id, &child, &right, false)?;
+                let left = self.inputs.add(left_leaf, &left, Role::JoinKey);
+                keys.push(Equality { left, right: self.inputs.add(right_leaf, &right, Role::JoinKey), null_safe });
+            } else if !(self.move_to_leaf(&test, &child) || (is_inner && self.move_to_leaf(&test, &parent))) {
+                rest.push(test);
+            }
+        }
+        match (is_inner, Scalar::connect(Op::And, rest)) {
+            (true, Some(rest)) => {
+                return Err(Conflict { operator: id, reason: format!("the condition {rest} is not an equality") });
+            }
+            (true, None) => {
+                self.equality_joins.extend(keys.iter().map(|_| id));
+                self.inputs.query.equalities.extend(keys);
+            }
+            (false, guard) => self.add_outer_join(id, kind, [&parent, &child], keys, guard)?,
+        }
+        let (probe_rows, build_rows) = (plan[sides[0]].rows, plan[sides[1]].rows);
+        self.inputs.query.native_joins.push(NativeJoin { probe_rows, build_rows, output_rows: plan[id].rows });
+        Ok(Side {
+            operator: id,
+            leaves: parent.leaves.start..child.leaves.end,
+            block: scope.block,
+            anchor: parent.anchor,
+        })
+    }
+
+    /// The one leaf of `side` that computes `key`.
+    fn key_leaf(
+        &self,
+        join: OperatorId,
+        side: &Side,
+        key: &Scalar,
+        may_be_null_extended: bool,
+    ) -> Result<usize, Conflict> {
+        if key.is_volatile() || !key.ty.is_key {
+            let reason = format!("the key {key} is volatile, or of a type that is not supported");
+            return Err(Conflict { operator: join, reason });
+        }
+        let leaf = self.inputs.only_leaf(&[key], side.anchor);
+        match leaf.filter(|_| side.leaves.len() == 1 || !self.inputs.statistics.can_fail(key)) {
+            Some(leaf) if self.block_of(leaf) == side.block || (may_be_null_extended && safety::keeps_null(key)) => {
+                Ok(leaf)
+            }
+            Some(_) => Err(self.conflict_in(join, side, format!("the key {key} comes from an outer join"))),
+            None => Err(self.conflict_in(join, side, format!("the key {key} needs joined rows"))),
+        }
+    }
+
+    /// Keeps as little whole as may help: the joins of `side`, or else `side` itself, or else the join above it.
+    fn conflict_in(&self, join: OperatorId, side: &Side, reason: String) -> Conflict {
+        let operator = match side.leaves.len() {
+            1 if self.opaque.contains(&side.operator) => join,
+            1 => side.operator,
+            _ => self.plan.source(side.operator),
+        };
+        Conflict { operator, reason }
+    }
+
+    fn add_outer_join(
+        &mut self,
+        id: OperatorId,
+        kind: JoinKind,
+        [above, below]: [&Side; 2],
+        keys: Vec<Equality>,
+        guard: Option<Scalar>,
+    ) -> Result<(), Conflict> {
+        let (parent, child) = keys.first().map_or((above.anchor, below.anchor), |key| (key.left.leaf, key.right.leaf));
+        if let Some(key) = keys.iter().find(|key| (key.left.leaf, key.right.leaf) != (parent, child)) {
+            let side = if key.left.leaf == parent { below } else { above };
+            return Err(self.conflict_in(id, side, "an outer join's key has several leaves".to_owned()));
+        }
+        if let Some(guard) = &guard {
+            let leaves = self.inputs.leaves_of(guard);
+            if leaves.iter().any(|leaf| below.leaves.contains(leaf)) || !self.may_test_early(guard) {
+                return Err(Conflict { operator: id, reason: format!("the condition {guard} needs joined rows") });
+            }
+            if leaves.iter().any(|&leaf| leaf != parent) {
+                return Err(self.conflict_in(id, above, "an outer join's condition has several leaves".to_owned()));
+            }
+        }
+        let guard = guard.map(|guard| self.inputs.add(parent, &guard, Role::Condition).input);
+        self.inputs.query.outer_joins.push(OuterJoin { kind, parent, child, keys, guard });
+        Ok(())
+    }
+}

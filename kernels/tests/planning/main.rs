@@ -1,0 +1,8 @@
+//! The planners' proofs against a naive evaluator, and the safety rules and the plan search on small plans.
+
+mod build;
+mod evaluate;
+mod monotonicity;
+mod polynomials;
+mod safety;
+mod search;
