@@ -92,4 +92,4 @@ $(OFFICIAL):
 	@scripts/venv $(@D)/venv duckdb-cli==$(call common,DUCKDB_VERSION)
 	ln -sf "$$(realpath $(@D)/venv/lib/python*/site-packages/duckdb_cli/duckdb)" $@
 
--include test/test.mk bench/bench.mk
+-include test/test.mk bench/bench.mk python/python.mk

@@ -1,0 +1,18 @@
+# The Python package is tested as users get it: installed from the wheel.
+
+.PHONY: site test-python
+
+SITE := build/site
+WITH_SITE := PYTHONPATH="$(abspath $(SITE))"
+
+site: wheel
+	rm -rf $(SITE)
+	$(TOOLS)/pip install --quiet --disable-pip-version-check --no-deps --no-index --find-links build/dist \
+		--target $(SITE) merganser
+
+test: test-python
+
+# dbt has an environment of its own, because it and mypy need different versions of pathspec.
+test-python: site
+	@scripts/venv build/dbt $$(cat test/python/dbt.txt)
+	$(WITH_SITE) $(TOOLS)/pytest test/python
