@@ -3,16 +3,19 @@
 use std::pin::Pin;
 use std::sync::Arc;
 
-use cxx::{SharedPtr, UniquePtr};
+use cxx::SharedPtr;
 use merganser_kernels::aggjoin::plan::Plan;
 use merganser_kernels::aggjoin::query::JoinKind;
-use merganser_kernels::aggjoin::run::{Emitter, Execution, Host, ResultColumn, Sink};
+use merganser_kernels::aggjoin::run::{Emitter, Execution, ResultColumn, Sink};
 use merganser_kernels::column::write_values;
 use merganser_kernels::error::Result;
+use merganser_kernels::host::scheduler::Job;
+use merganser_kernels::words::Layout;
 
 use crate::guard::{Guarded, guard};
 use crate::host::ffi::{ColumnView, HostPool};
-use crate::host::{columns, host_error, pool};
+use crate::host::{budget, columns, host_error, pool};
+use crate::scheduler::ffi::JobPhase;
 
 #[cxx::bridge(namespace = "merganser")]
 mod ffi {
@@ -42,30 +45,31 @@ mod ffi {
         few: usize,
     }
 
+    struct NodeReport {
+        node: usize,
+        text: String,
+    }
+
     unsafe extern "C++" {
         include!("merganser-bridge/src/host.rs.h");
         include!("merganser-bridge/src/matching.rs.h");
-        include!("aggjoin/operators/host.hpp");
+        include!("merganser-bridge/src/scheduler.rs.h");
+        include!("aggjoin/operators/result_writer.hpp");
 
         type PlanForm = crate::plan::ffi::PlanForm;
         type MatchOptions = crate::matching::ffi::MatchOptions;
         type MatchRecipe = crate::matching::ffi::MatchRecipe;
         type ColumnView = crate::host::ffi::ColumnView;
         type HostPool = crate::host::ffi::HostPool;
-        type AggJoinHost;
+        type JobPhase = crate::scheduler::ffi::JobPhase;
         type ResultWriter;
-
-        #[rust_name = "threads"]
-        fn Threads(self: &AggJoinHost) -> usize;
-        #[rust_name = "grant"]
-        fn Grant(self: &AggJoinHost, wanted: usize) -> usize;
-        #[rust_name = "forces_spilling"]
-        fn ForcesSpilling(self: &AggJoinHost) -> bool;
 
         #[rust_name = "values"]
         fn Values(self: Pin<&mut ResultWriter>, column: usize, rows: usize) -> Result<&mut [u8]>;
+        /// # Safety
+        /// The column's values were just written, and any texts among them are alive.
         #[rust_name = "finish"]
-        fn Finish(self: Pin<&mut ResultWriter>, column: usize, rows: usize, presence: &[u64]) -> Result<()>;
+        unsafe fn Finish(self: Pin<&mut ResultWriter>, column: usize, rows: usize, presence: &[u64]) -> Result<()>;
     }
 
     extern "Rust" {
@@ -83,22 +87,19 @@ mod ffi {
         ) -> Result<Box<AggJoinPlanner>>;
         /// Each after its children. The last may be a hub, which follows the query's leaves and takes no rows.
         fn leaves(self: &AggJoinPlanner) -> Result<Vec<PlannedLeaf>>;
-        fn start(
-            self: &AggJoinPlanner,
-            pool: SharedPtr<HostPool>,
-            host: UniquePtr<AggJoinHost>,
-        ) -> Result<Box<AggJoinRun>>;
+        fn start(self: &AggJoinPlanner, pool: SharedPtr<HostPool>) -> Result<Box<AggJoinRun>>;
 
+        fn threads(self: &AggJoinRun) -> Result<usize>;
         fn sink(self: &AggJoinRun, leaf: usize) -> Result<Box<AggJoinSink>>;
-        fn nothing_joins(self: &AggJoinRun, leaf: usize) -> bool;
+        fn nothing_joins(self: &AggJoinRun, leaf: usize) -> Result<bool>;
         fn combine(self: &AggJoinRun, sink: Box<AggJoinSink>) -> Result<()>;
         unsafe fn set_null_row(self: &AggJoinRun, leaf: usize, inputs: &[ColumnView]) -> Result<()>;
-        fn advance(self: &AggJoinRun, leaf: usize) -> Result<usize>;
+        fn advance(self: &AggJoinRun, leaf: usize) -> Result<JobPhase>;
         fn step(self: &AggJoinRun, leaf: usize, step: usize) -> Result<()>;
         fn key_filter(self: &AggJoinRun, leaf: usize, column: usize) -> Result<KeyFilter>;
         fn write_keys(self: &AggJoinRun, leaf: usize, column: usize, writer: Pin<&mut ResultWriter>) -> Result<()>;
-        fn report(self: &AggJoinRun, leaf: usize) -> String;
-        fn parts(self: &AggJoinRun) -> Result<usize>;
+        fn reports(self: &AggJoinRun) -> Result<Vec<NodeReport>>;
+        fn parts(self: &AggJoinRun) -> Result<JobPhase>;
         fn emitter(self: &AggJoinRun, part: usize) -> Result<Box<AggJoinEmitter>>;
 
         unsafe fn push(self: &mut AggJoinSink, rows: usize, inputs: &[ColumnView]) -> Result<()>;
@@ -111,34 +112,6 @@ pub struct AggJoinPlanner(Option<Arc<Plan>>);
 pub struct AggJoinRun(Execution);
 pub struct AggJoinSink(Sink);
 pub struct AggJoinEmitter(Emitter);
-
-struct Client(UniquePtr<ffi::AggJoinHost>);
-
-// SAFETY: it only calls what DuckDB's own operators call from every thread.
-unsafe impl Send for Client {}
-unsafe impl Sync for Client {}
-
-impl Host for Client {
-    fn threads(&self) -> usize {
-        self.0.threads()
-    }
-
-    fn grant(&self, wanted: usize) -> usize {
-        self.0.grant(wanted)
-    }
-
-    fn forces_spilling(&self) -> bool {
-        self.0.forces_spilling()
-    }
-
-    fn can_spill(&self) -> bool {
-        true
-    }
-
-    fn operator_limit(&self) -> usize {
-        usize::MAX
-    }
-}
 
 fn match_aggjoin(
     plan: &ffi::PlanForm,
@@ -184,18 +157,24 @@ impl AggJoinPlanner {
         guard(|| Ok(self.plan().order().iter().map(planned).collect()))
     }
 
-    fn start(&self, host_pool: SharedPtr<HostPool>, host: UniquePtr<ffi::AggJoinHost>) -> Guarded<Box<AggJoinRun>> {
-        guard(|| Ok(Box::new(AggJoinRun(Execution::new(self.plan().clone(), pool(host_pool), Box::new(Client(host)))))))
+    fn start(&self, host_pool: SharedPtr<HostPool>) -> Guarded<Box<AggJoinRun>> {
+        guard(|| {
+            Ok(Box::new(AggJoinRun(Execution::new(self.plan().clone(), pool(host_pool.clone()), budget(host_pool)))))
+        })
     }
 }
 
 impl AggJoinRun {
+    fn threads(&self) -> Guarded<usize> {
+        guard(|| Ok(self.0.threads()))
+    }
+
     fn sink(&self, leaf: usize) -> Guarded<Box<AggJoinSink>> {
         guard(|| Ok(Box::new(AggJoinSink(self.0.sink(leaf)?))))
     }
 
-    fn nothing_joins(&self, leaf: usize) -> bool {
-        self.0.nothing_joins(leaf)
+    fn nothing_joins(&self, leaf: usize) -> Guarded<bool> {
+        guard(|| Ok(self.0.nothing_joins(leaf)))
     }
 
     fn combine(&self, sink: Box<AggJoinSink>) -> Guarded<()> {
@@ -207,30 +186,34 @@ impl AggJoinRun {
         guard(|| self.0.set_null_row(leaf, &unsafe { columns(inputs) }))
     }
 
-    fn advance(&self, leaf: usize) -> Guarded<usize> {
-        guard(|| self.0.advance(leaf))
+    fn advance(&self, leaf: usize) -> Guarded<JobPhase> {
+        guard(|| self.0.job(leaf).advance().map(JobPhase::from))
     }
 
     fn step(&self, leaf: usize, step: usize) -> Guarded<()> {
-        guard(|| self.0.step(leaf, step))
+        guard(|| self.0.job(leaf).step(step))
     }
 
     fn key_filter(&self, leaf: usize, column: usize) -> Guarded<ffi::KeyFilter> {
-        let filter = guard(|| Ok(self.0.key_filter(leaf, column)))?;
-        let (low, high) = filter.range.unwrap_or((1, 0));
-        Ok(ffi::KeyFilter { low, high, few: filter.few.unwrap_or(0) })
+        guard(|| {
+            let filter = self.0.key_filter(leaf, column);
+            let (low, high) = filter.range.unwrap_or((1, 0));
+            Ok(ffi::KeyFilter { low, high, few: filter.bloom_keys.unwrap_or(0) })
+        })
     }
 
     fn write_keys(&self, leaf: usize, column: usize, mut writer: Pin<&mut ffi::ResultWriter>) -> Guarded<()> {
-        guard(|| self.0.visit_keys(leaf, column, |rows, keys| write(writer.as_mut(), rows, &[keys])))
+        guard(|| self.0.visit_keys(leaf, column, |keys| write(writer.as_mut(), keys.words.rows, &[keys])))
     }
 
-    fn report(&self, leaf: usize) -> String {
-        self.0.report(leaf).map(|report| report.to_string()).unwrap_or_default()
+    fn reports(&self) -> Guarded<Vec<ffi::NodeReport>> {
+        guard(|| {
+            Ok(self.0.reports().map(|(node, report)| ffi::NodeReport { node, text: report.to_string() }).collect())
+        })
     }
 
-    fn parts(&self) -> Guarded<usize> {
-        guard(|| Ok(self.0.parts()))
+    fn parts(&self) -> Guarded<JobPhase> {
+        guard(|| Ok(self.0.parts().into()))
     }
 
     fn emitter(&self, part: usize) -> Guarded<Box<AggJoinEmitter>> {
@@ -257,9 +240,11 @@ impl AggJoinEmitter {
 fn write(mut writer: Pin<&mut ffi::ResultWriter>, rows: usize, columns: &[ResultColumn]) -> Result<()> {
     for (index, column) in columns.iter().enumerate() {
         let values = writer.as_mut().values(index, rows).map_err(host_error)?;
-        assert_eq!(values.len(), rows * column.kind.bytes());
+        assert!(values.len() == rows * column.kind.bytes() && *column.words.layout() == Layout::of([column.kind]));
         write_values(column.kind, &column.words, values);
-        writer.as_mut().finish(index, rows, column.presence.as_deref().unwrap_or_default()).map_err(host_error)?;
+        let presence = column.presence.as_deref().unwrap_or_default();
+        // SAFETY: the values are those of `column`, whose texts are alive.
+        unsafe { writer.as_mut().finish(index, rows, presence) }.map_err(host_error)?;
     }
     Ok(())
 }

@@ -3,20 +3,21 @@
 use std::hint::black_box;
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
-use merganser_kernels::aggjoin::run::BATCH_ROWS;
-use merganser_kernels::column::Kind;
+use merganser_kernels::column::{BATCH_ROWS, Column, Kind};
 use merganser_kernels::host::PlainPool;
 use merganser_kernels::keys::{KeyColumn, KeyFormat, KeyTable, Keys};
 use merganser_kernels::text::Text;
+use merganser_kernels::words::WordColumns;
 
 const ROWS: usize = 4 << 20;
 
-fn measure(criterion: &mut Criterion, name: &str, kind: Kind, keys: &[[u64; 2]]) {
+fn measure(criterion: &mut Criterion, name: &str, keys: Column) {
     let mut rng = fastrand::Rng::with_seed(1);
-    let format = KeyFormat::new(vec![KeyColumn { kind, nullable: false }]);
+    let format = KeyFormat::new(vec![KeyColumn { kind: keys.kind(), nullable: false }]);
+    let keys = WordColumns::of_column(&keys);
     let mut batch = || {
-        let drawn: Vec<_> = (0..BATCH_ROWS).map(|_| keys[rng.usize(..keys.len())]).collect();
-        format.complete(BATCH_ROWS, (0..kind.words()).map(|word| drawn.iter().map(|key| key[word]).collect()).collect())
+        let drawn: Vec<_> = (0..BATCH_ROWS).map(|_| rng.u32(..keys.rows as u32)).collect();
+        format.complete(keys.select(&drawn))
     };
     let batches: Vec<Keys> = (0..ROWS / BATCH_ROWS).map(|_| batch()).collect();
     let fill = || {
@@ -26,22 +27,22 @@ fn measure(criterion: &mut Criterion, name: &str, kind: Kind, keys: &[[u64; 2]])
     };
     let mut group = criterion.benchmark_group(name);
     group.throughput(Throughput::Elements(ROWS as u64)).sample_size(10);
-    group.bench_function(BenchmarkId::new("upsert", keys.len()), |bencher| bencher.iter(fill));
+    group.bench_function(BenchmarkId::new("upsert", keys.rows), |bencher| bencher.iter(fill));
     let table = fill();
-    group.bench_function(BenchmarkId::new("find", keys.len()), |bencher| {
+    group.bench_function(BenchmarkId::new("find", keys.rows), |bencher| {
         bencher.iter(|| batches.iter().for_each(|batch| drop(black_box(table.words_at(&table.find(batch), 0)))));
     });
 }
 
 fn tables(criterion: &mut Criterion) {
     for count in [1_000, 100_000, 2_000_000] {
-        let numbers = |spacing: u64| (0..count).map(|key| [key * spacing, 0]).collect::<Vec<_>>();
-        measure(criterion, "dense", Kind::I64, &numbers(1));
-        measure(criterion, "sparse", Kind::I64, &numbers(1_000_003));
+        let numbers = |spacing: u64| (0..count).map(|key| key * spacing).collect::<Vec<_>>();
+        measure(criterion, "dense", Column::of_numbers(Kind::I64, &numbers(1), None));
+        measure(criterion, "sparse", Column::of_numbers(Kind::I64, &numbers(1_000_003), None));
         for (name, width) in [("short text", 10), ("long text", 40)] {
             let texts: Vec<String> = (0..count).map(|key| format!("{key:0width$}")).collect();
-            let keys: Vec<_> = texts.iter().map(|text| Text::new(text.as_bytes()).words()).collect();
-            measure(criterion, name, Kind::Text, &keys);
+            let keys: Vec<_> = texts.iter().map(|text| Text::new(text.as_bytes())).collect();
+            measure(criterion, name, Column::of_texts(&keys, None));
         }
     }
 }

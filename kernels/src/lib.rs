@@ -10,3 +10,4 @@ pub mod host;
 pub mod keys;
 pub mod logical;
 pub mod text;
+pub mod words;

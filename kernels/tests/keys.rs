@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use merganser_kernels::column::Kind;
+use merganser_kernels::column::{Column, Kind};
 use merganser_kernels::host::PlainPool;
 use merganser_kernels::keys::{KeyColumn, KeyFormat, KeyTable, Keys, Shards};
 use merganser_kernels::text::Text;
+use merganser_kernels::words::{Layout, WordColumns};
 
 /// Keys around a base that may drift or jump, and that may lie at either end of the words.
 fn batch(rng: &mut Rng, words: usize, base: &mut i64) -> Keys<'static> {
@@ -18,11 +19,11 @@ fn batch(rng: &mut Rng, words: usize, base: &mut i64) -> Keys<'static> {
     let (rows, width) = (rng.usize(1..600), 1 << rng.u32(..9));
     let words =
         (0..words).map(|word| (0..rows).map(|_| base.wrapping_add(rng.i64(0..=width >> (2 * word))) as u64).collect());
-    Keys { rows, words: words.collect() }
+    Keys::numbers(words)
 }
 
 fn key(keys: &Keys, row: usize) -> Vec<u64> {
-    keys.words.iter().map(|words| words[row]).collect()
+    keys.iter().map(|words| words[row]).collect()
 }
 
 #[test]
@@ -39,7 +40,7 @@ fn a_table_holds_what_a_map_holds() {
             let weights: Vec<u64> = (0..keys.rows).map(|_| rng.u64(1..9)).collect();
             let slots = table.upsert(&keys, Some(&weights)).unwrap();
             (0..keys.rows).for_each(|row| *model.entry(key(&keys, row)).or_insert(0) += weights[row]);
-            assert_eq!(table.keys_at(&slots).words, keys.words, "seed {seed}");
+            assert_eq!(*table.keys_at(&slots), *keys, "seed {seed}");
             changes_of_form[usize::from(was_direct)] += usize::from(was_direct != table.grid().is_some());
 
             let sought = batch(&mut rng, words, &mut base.clone());
@@ -51,6 +52,7 @@ fn a_table_holds_what_a_map_holds() {
         }
         let slots: Vec<u32> = table.scan(0..table.slots()).flatten().collect();
         let (keys, weights) = (table.keys_at(&slots), table.words_at(&slots, 0));
+        assert_eq!(contents(&table, table.scan_scattered()), all_of(&table), "seed {seed}");
         assert_eq!((slots.len(), table.key_count()), (model.len(), model.len()), "seed {seed}");
         assert!((0..keys.rows).all(|row| model[&key(&keys, row)] == weights[row]), "seed {seed}");
     }
@@ -79,7 +81,7 @@ fn shards_together_hold_what_their_table_holds() {
         let format = KeyFormat::new(vec![KeyColumn { kind: Kind::I64, nullable: false }; words]);
         let mut table = KeyTable::new(&PlainPool::unlimited(), &format, rng.usize(1..4), 0).unwrap();
         let column = |word| (0..rows).map(|_| rng.i64(-20..[900, -10][word]) as u64).collect();
-        let keys = Keys { rows, words: (0..words).map(column).collect() };
+        let keys = Keys::numbers((0..words).map(column));
         table.upsert(&keys, None).unwrap();
         let shards = if rng.bool() {
             table.make_direct().unwrap();
@@ -91,7 +93,7 @@ fn shards_together_hold_what_their_table_holds() {
             Shards::Hashed { bits: rng.u32(..7) }
         };
 
-        let copies: Vec<_> = (0..shards.count()).map(|index| table.copy_shard(&shards, index, &[]).unwrap()).collect();
+        let copies: Vec<_> = (0..shards.count()).map(|index| table.copy_shard(&shards, index).unwrap()).collect();
         for (index, copy) in copies.iter().enumerate() {
             assert_eq!(all_of(copy), contents(&table, table.slots_of(&shards, index)), "seed {seed}");
             assert_eq!(all_of(copy).len(), copy.key_count(), "seed {seed}");
@@ -111,30 +113,61 @@ fn shards_together_hold_what_their_table_holds() {
     assert!(concatenated > 100);
 }
 
+/// Gives each slot the string of its row as its state, which follows the weight.
+fn store_texts(table: &mut KeyTable, slots: &[u32], strings: &[String]) {
+    let texts: Vec<Text> = strings.iter().map(|string| Text::new(string.as_bytes())).collect();
+    let states = WordColumns::of_column(&Column::of_texts(&texts, None));
+    table.replace_states(1, &states, slots.iter().copied().enumerate(), |_, _| true).unwrap();
+}
+
+fn table_of_texts(format: &KeyFormat) -> KeyTable {
+    KeyTable::new(&PlainPool::unlimited(), format, 3, 0).unwrap().with_states(&Layout::of([Kind::U64, Kind::Text]))
+}
+
 #[test]
 fn a_shard_owns_its_texts() {
     let format = KeyFormat::new(vec![KeyColumn { kind: Kind::Text, nullable: false }]);
     let strings: Vec<String> = (0..3000).map(|number| format!("{number:width$}", width = number % 30)).collect();
     let texts: Vec<Text> = strings.iter().map(|string| Text::new(string.as_bytes())).collect();
-    let keys = format
-        .complete(texts.len(), (0..2).map(|word| texts.iter().map(|text| text.words()[word]).collect()).collect());
-    let mut table = KeyTable::new(&PlainPool::unlimited(), &format, 3, 0).unwrap();
-    let (slots, stride) = (table.upsert(&keys, None).unwrap(), table.stride());
-    // Each row's state is a text too, of bytes that are overwritten below.
-    let mut states = strings.clone();
-    for (&slot, state) in slots.iter().zip(&states) {
-        table.rows_mut().0[slot as usize * stride + 1..][..2].copy_from_slice(&Text::new(state.as_bytes()).words());
-    }
+    let keys = format.encode(texts.len(), &[Column::of_texts(&texts, None)]);
+    let mut table = table_of_texts(&format);
+    let slots = table.upsert(&keys, None).unwrap();
+    store_texts(&mut table, &slots, &strings);
 
     let shards = Shards::Hashed { bits: 2 };
-    let copies: Vec<_> = (0..4).map(|index| table.copy_shard(&shards, index, &[1]).unwrap()).collect();
-    let originals = table.words_at(&slots, 4);
-    states.iter_mut().for_each(|state| state.replace_range(.., &"x".repeat(state.len())));
+    let copies: Vec<_> = (0..4).map(|index| table.copy_shard(&shards, index).unwrap()).collect();
+    // These are the second words of the state and of the key.
+    let addresses = [2, 4].map(|word| (word, table.words_at(&slots, word)));
     let (indexes, slots) = shards.find(&copies, &keys);
     for (row, string) in strings.iter().enumerate() {
-        let words = &copies[indexes[row] as usize].rows()[slots[row] as usize * stride..];
-        // SAFETY: the shard is alive, and so is everything else that the text might point into.
-        assert_eq!(unsafe { Text::from_words([words[1], words[2]]) }.bytes(), string.as_bytes());
-        assert!(texts[row].is_inline() || words[4] != originals[row], "the key is still in the table's arena");
+        let (copy, slot) = (&copies[indexes[row] as usize], &slots[row..=row]);
+        assert_eq!(copy.states_at(slot, 1..3).text(0, 0).bytes(), string.as_bytes());
+        let has_moved = addresses.iter().all(|(word, originals)| copy.words_at(slot, *word)[0] != originals[row]);
+        assert!(texts[row].is_inline() || has_moved, "a text is still in the table's arena");
     }
+}
+
+#[test]
+fn the_texts_of_states_take_memory_for_their_keys_and_not_for_their_rows() {
+    let mut rng = Rng::with_seed(1);
+    let mut table = table_of_texts(&KeyFormat::new(vec![KeyColumn { kind: Kind::I64, nullable: false }]));
+    let mut model = BTreeMap::new();
+    for _ in 0..100 {
+        let keys = Keys::numbers([(0..500).map(|_| rng.u64(..100) * 1_000_003).collect()]);
+        let strings: Vec<String> = (0..500).map(|_| rng.u64(..).to_string().repeat(rng.usize(..50))).collect();
+        let slots = table.upsert(&keys, None).unwrap();
+        store_texts(&mut table, &slots, &strings);
+        model.extend(keys[0].iter().copied().zip(strings));
+        assert!(table.bytes() < 1 << 20, "{} bytes", table.bytes());
+
+        let states = table.states_at(&table.find(&Keys::numbers([model.keys().copied().collect()])), 1..3);
+        assert!(states.texts(0).zip(model.values()).all(|(text, string)| text.bytes() == string.as_bytes()));
+    }
+}
+
+#[test]
+#[should_panic]
+fn a_table_of_texts_does_not_take_numbers_for_addresses() {
+    let mut table = table_of_texts(&KeyFormat::new(vec![KeyColumn { kind: Kind::Text, nullable: false }]));
+    let _ = table.upsert(&Keys::numbers([100, 8, 0].map(|word| vec![word].into())), None);
 }

@@ -12,7 +12,7 @@ rust::Slice<uint8_t> ChunkWriter::Values(size_t column, size_t rows) {
 		texts.resize(rows);
 		return {data_ptr_cast(texts.data()), rows * sizeof(string_t)};
 	}
-	return {FlatVector::GetDataMutable(vector), rows * GetTypeIdSize(vector.GetType().InternalType())};
+	return {FlatVector::GetDataMutable(vector), rows * size_t(GetTypeIdSize(vector.GetType().InternalType()))};
 }
 
 void ChunkWriter::Finish(size_t column, size_t rows, rust::Slice<const uint64_t> presence) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "aggjoin/operators/host.hpp"
+#include "aggjoin/operators/result_writer.hpp"
 #include "duckdb/common/types/data_chunk.hpp"
 
 namespace merganser {

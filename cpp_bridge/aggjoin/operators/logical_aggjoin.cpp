@@ -5,7 +5,6 @@
 #include "duckdb/execution/operator/projection/physical_projection.hpp"
 #include "duckdb/execution/physical_plan_generator.hpp"
 #include "duckdb/planner/expression/list.hpp"
-#include "duckdb/planner/operator/logical_empty_result.hpp"
 
 namespace merganser {
 
@@ -76,15 +75,12 @@ PhysicalOperator &LogicalAggJoin::CreatePlan(ClientContext &, PhysicalPlanGenera
 	                    .Make<PhysicalAggJoin>(match.emitted, match.error_columns, std::move(*match.planner),
 	                                           description, estimated_cardinality)
 	                    .Cast<PhysicalAggJoin>();
-	if (order.size() > children.size()) {
-		// A hub takes no rows
-		children.push_back(make_uniq<LogicalEmptyResult>(vector<LogicalType> {LogicalType::BOOLEAN},
-		                                                 vector<ColumnBinding> {bindings[0]}));
-		children.back()->ResolveOperatorTypes();
-		match.inputs.emplace_back();
-	}
-	vector<optional_ptr<PhysicalAggJoinLeaf>> sinks(children.size());
+	vector<optional_ptr<PhysicalOperator>> sinks(order.size());
 	for (auto &leaf : order) {
+		if (leaf.is_hub) {
+			sinks[leaf.leaf] = generator.Make<PhysicalAggJoinHub>(aggjoin);
+			continue;
+		}
 		ResolveInputs(match.inputs[leaf.leaf], children[leaf.leaf]->GetColumnBindings());
 		auto &input = generator.CreatePlan(*children[leaf.leaf]);
 		auto &sink = generator

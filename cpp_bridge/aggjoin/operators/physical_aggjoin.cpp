@@ -1,6 +1,7 @@
 #include "aggjoin/operators/physical_aggjoin.hpp"
 
 #include "aggjoin/operators/chunk_writer.hpp"
+#include "host/trace.hpp"
 #include "duckdb/common/vector/flat_vector.hpp"
 #include "duckdb/parallel/meta_pipeline.hpp"
 #include "duckdb/parallel/pipeline.hpp"
@@ -11,16 +12,16 @@ namespace {
 
 class AggJoinGlobalSourceState final : public GlobalSourceState {
 public:
-	explicit AggJoinGlobalSourceState(idx_t parts) : parts(parts) {
+	explicit AggJoinGlobalSourceState(JobPhase parts) : parts(parts) {
 	}
 
 	idx_t MaxThreads() override {
-		return parts;
+		return MinValue(parts.steps, parts.threads);
 	}
 
-	const idx_t parts;
-	atomic<idx_t> started {0};
-	atomic<idx_t> finished {0};
+	const JobPhase parts;
+	atomic<size_t> started {0};
+	atomic<size_t> finished {0};
 };
 
 class AggJoinLocalSourceState final : public LocalSourceState {
@@ -41,8 +42,7 @@ shared_ptr<AggJoinExecution> PhysicalAggJoin::Start(ClientContext &context) cons
 	lock_guard<mutex> guard(execution_lock);
 	auto execution = current_execution.lock();
 	if (!execution) {
-		current_execution = execution =
-		    make_shared_ptr<AggJoinExecution>(planner->start(HostPool::Create(context), AggJoinHost::Create(context)));
+		current_execution = execution = make_shared_ptr<AggJoinExecution>(planner->start(HostPool::Create(context)));
 	}
 	return execution;
 }
@@ -51,11 +51,8 @@ InsertionOrderPreservingMap<string> PhysicalAggJoin::Reports() const {
 	lock_guard<mutex> guard(execution_lock);
 	InsertionOrderPreservingMap<string> reports;
 	if (const auto execution = current_execution.lock()) {
-		for (auto &leaf : leaves) {
-			const auto index = leaf.get().planned.leaf;
-			if (const auto report = execution->run->report(index); !report.empty()) {
-				reports["Leaf " + to_string(index)] = string(report);
-			}
+		for (auto &report : execution->run->reports()) {
+			reports["Leaf " + to_string(report.node)] = string(report.text);
 		}
 	}
 	return reports;
@@ -71,35 +68,40 @@ InsertionOrderPreservingMap<string> PhysicalAggJoin::ParamsToString() const {
 	return result;
 }
 
-//! Returns the pipeline that completes with the leaf
-static shared_ptr<Pipeline> BuildLeaf(PhysicalOperator &leaf, Pipeline &current, MetaPipeline &outer,
-                                      shared_ptr<Pipeline> after) {
-	leaf.sink_state.reset();
-	auto &meta_pipeline = outer.CreateChildMetaPipeline(current, leaf);
-	auto base = meta_pipeline.GetBasePipeline();
-	// All dependencies must exist before the input is built, for the pipelines of a UNION copy them
-	if (after) {
-		base->AddDependency(after);
-	}
-	for (idx_t index = 1; index < leaf.children.size(); index++) {
-		auto &child = leaf.children[index].get();
-		auto built = BuildLeaf(child, *base, meta_pipeline, after);
+//! Makes `current` wait for the leaves that are the children of `parent` from `first` on. None starts before `after`.
+static void BuildLeaves(PhysicalOperator &parent, idx_t first, Pipeline &current, MetaPipeline &outer,
+                        shared_ptr<Pipeline> after) {
+	for (auto index = first; index < parent.children.size(); index++) {
+		auto &leaf = parent.children[index].get();
+		leaf.sink_state.reset();
+		auto &meta_pipeline = outer.CreateChildMetaPipeline(current, leaf);
+		auto base = meta_pipeline.GetBasePipeline();
+		// All dependencies must exist before the input is built, for the pipelines of a UNION copy them
+		if (after) {
+			base->AddDependency(after);
+		}
+		BuildLeaves(leaf, 1, *base, meta_pipeline, after);
+		meta_pipeline.Build(leaf.children[0]);
 		// Siblings run side by side only while they leave threads idle, so that few tables grow at once
-		if (child.CanSaturateThreads(current.GetClientContext())) {
-			after = std::move(built);
+		if (leaf.CanSaturateThreads(current.GetClientContext())) {
+			after = std::move(base);
 		}
 	}
-	meta_pipeline.Build(leaf.children[0]);
-	return base;
 }
 
 void PhysicalAggJoin::BuildPipelines(Pipeline &current, MetaPipeline &meta_pipeline) {
 	current_execution.reset();
 	meta_pipeline.GetState().SetPipelineSource(current, *this);
-	BuildLeaf(leaves.back(), current, meta_pipeline, nullptr);
+	auto &root = children[0].get();
+	BuildLeaves(root.IsSink() ? *this : root, 0, current, meta_pipeline, nullptr);
 }
 
 unique_ptr<GlobalSourceState> PhysicalAggJoin::GetGlobalSourceState(ClientContext &) const {
+	if (TracingStats()) {
+		for (auto &report : Reports()) {
+			Trace("AGGJOIN", report.first + ": " + report.second);
+		}
+	}
 	return make_uniq<AggJoinGlobalSourceState>(leaves.back().get().Execution().run->parts());
 }
 
@@ -116,8 +118,8 @@ SourceResultType PhysicalAggJoin::GetDataInternal(ExecutionContext &, DataChunk 
 	idx_t rows = 0;
 	while (rows == 0) {
 		if (!emitter) {
-			const idx_t part = global.started++;
-			if (part >= global.parts) {
+			const auto part = global.started++;
+			if (part >= global.parts.steps) {
 				return SourceResultType::FINISHED;
 			}
 			emitter = execution.run->emitter(part);
@@ -142,7 +144,7 @@ ProgressData PhysicalAggJoin::GetProgress(ClientContext &, GlobalSourceState &gs
 	auto &state = gstate.Cast<AggJoinGlobalSourceState>();
 	ProgressData progress;
 	progress.done = static_cast<double>(state.finished);
-	progress.total = static_cast<double>(state.parts);
+	progress.total = static_cast<double>(state.parts.steps);
 	return progress;
 }
 

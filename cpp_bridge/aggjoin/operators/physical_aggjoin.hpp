@@ -36,10 +36,8 @@ public:
 
 	//! The execution under way, which the first leaf to ask creates and the leaves' sink states own
 	shared_ptr<AggJoinExecution> Start(ClientContext &context) const;
-	//! For each leaf that has finished: its rows, its keys and its kind of table
-	InsertionOrderPreservingMap<string> Reports() const;
 
-	//! Each after its children
+	//! Each leaf comes after its children
 	vector<reference<PhysicalAggJoinLeaf>> leaves;
 
 protected:
@@ -47,6 +45,9 @@ protected:
 	                                 OperatorSourceInput &input) const override;
 
 private:
+	//! For each node that has finished: its rows, its keys and its kind of table
+	InsertionOrderPreservingMap<string> Reports() const;
+
 	const rust::Box<AggJoinPlanner> planner;
 	mutable mutex execution_lock;
 	mutable weak_ptr<AggJoinExecution> current_execution;

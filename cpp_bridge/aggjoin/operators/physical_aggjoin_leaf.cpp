@@ -1,8 +1,7 @@
 #include "aggjoin/operators/physical_aggjoin_leaf.hpp"
 
 #include "aggjoin/operators/physical_aggjoin.hpp"
-#include "host/run_parallel.hpp"
-#include "host/trace.hpp"
+#include "host/scheduler.hpp"
 #include "duckdb/parallel/pipeline.hpp"
 
 namespace merganser {
@@ -14,12 +13,16 @@ public:
 	explicit AggJoinLeafGlobalSinkState(shared_ptr<AggJoinExecution> execution) : execution(std::move(execution)) {
 	}
 
+	idx_t MaxThreads(idx_t source_threads) override {
+		return MinValue<idx_t>(source_threads, execution->run->threads());
+	}
+
 	const shared_ptr<AggJoinExecution> execution;
 };
 
 class AggJoinLeafLocalSinkState final : public LocalSinkState {
 public:
-	AggJoinLeafLocalSinkState(ClientContext &context, AggJoinExecution &execution, idx_t leaf,
+	AggJoinLeafLocalSinkState(ClientContext &context, AggJoinExecution &execution, size_t leaf,
 	                          const vector<LeafInput> &inputs)
 	    : evaluator(context, inputs, execution.errors), sink(execution.run->sink(leaf)),
 	      nothing_joins(execution.run->nothing_joins(leaf)) {
@@ -70,8 +73,7 @@ SinkResultType PhysicalAggJoinLeaf::Sink(ExecutionContext &, DataChunk &chunk, O
 	if (state.nothing_joins) {
 		return SinkResultType::FINISHED;
 	}
-	const auto columns = state.evaluator.Evaluate(chunk);
-	state.sink->push(chunk.size(), columns);
+	state.sink->push(chunk.size(), state.evaluator.Evaluate(chunk));
 	return SinkResultType::NEED_MORE_INPUT;
 }
 
@@ -81,43 +83,29 @@ SinkCombineResultType PhysicalAggJoinLeaf::Combine(ExecutionContext &, OperatorS
 	return SinkCombineResultType::FINISHED;
 }
 
-ProgressData PhysicalAggJoinLeaf::GetSinkProgress(ClientContext &, GlobalSinkState &, ProgressData source) const {
-	// The empty input of a hub reports no progress, which would stop the bar for the whole query
-	return children[0].get().type == PhysicalOperatorType::EMPTY_RESULT ? ProgressData {1, 1, false} : source;
-}
-
 SinkFinalizeType PhysicalAggJoinLeaf::Finalize(Pipeline &pipeline, Event &event, ClientContext &context,
                                                OperatorSinkFinalizeInput &) const {
+	auto &run = *Execution().run;
 	if (planned.needs_null_row) {
-		auto &execution = Execution();
 		DataChunk nulls;
 		nulls.Initialize(context, types, 1);
-		for (auto &column : nulls.data) {
-			column.Append(Value(column.GetType()));
-		}
 		nulls.SetChildCardinality(1);
-		InputEvaluator evaluator(context, inputs, execution.errors);
-		const auto columns = evaluator.Evaluate(nulls);
-		execution.run->set_null_row(planned.leaf, columns);
-	}
-	Advance(pipeline, event);
-	return SinkFinalizeType::READY;
-}
-
-void PhysicalAggJoinLeaf::Advance(Pipeline &pipeline, Event &event) const {
-	auto &run = *Execution().run;
-	const auto leaf = planned.leaf;
-	if (const auto steps = run.advance(leaf)) {
-		return RunParallel(
-		    pipeline, event, *this, steps, [&run, leaf](idx_t step) { run.step(leaf, step); },
-		    [this, &pipeline](Event &finished) { Advance(pipeline, finished); });
-	}
-	ScanRestriction::Push(pipeline.GetClientContext(), restrictions, *this, run, leaf);
-	if (TracingStats() && planned.parent == leaf) {
-		for (auto &report : aggjoin.Reports()) {
-			Trace("AGGJOIN", report.first + ": " + report.second);
+		for (auto &column : nulls.data) {
+			column.SetValue(0, Value(column.GetType()));
 		}
+		InputEvaluator evaluator(context, inputs, Execution().errors);
+		run.set_null_row(planned.leaf, evaluator.Evaluate(nulls));
 	}
+	Job job;
+	job.advance = [this, &run] {
+		return run.advance(planned.leaf);
+	};
+	job.step = [this, &run](size_t step) {
+		run.step(planned.leaf, step);
+	};
+	ScheduleJob(pipeline, event, *this, std::move(job),
+	            [this, &run, &context] { ScanRestriction::Push(context, restrictions, *this, run, planned.leaf); });
+	return SinkFinalizeType::READY;
 }
 
 } // namespace merganser

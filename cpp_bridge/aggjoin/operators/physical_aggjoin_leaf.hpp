@@ -24,7 +24,7 @@ public:
 	                    PhysicalOperator &input, vector<LeafInput> inputs, vector<ScanRestriction> restrictions);
 
 	string GetName() const override {
-		return planned.is_hub ? "AGGJOIN_HUB" : "AGGJOIN_LEAF";
+		return "AGGJOIN_LEAF";
 	}
 	InsertionOrderPreservingMap<string> ParamsToString() const override;
 
@@ -38,25 +38,38 @@ public:
 	unique_ptr<LocalSinkState> GetLocalSinkState(ExecutionContext &context) const override;
 	SinkResultType Sink(ExecutionContext &context, DataChunk &chunk, OperatorSinkInput &input) const override;
 	SinkCombineResultType Combine(ExecutionContext &context, OperatorSinkCombineInput &input) const override;
-	ProgressData GetSinkProgress(ClientContext &context, GlobalSinkState &gstate, ProgressData source) const override;
 	SinkFinalizeType Finalize(Pipeline &pipeline, Event &event, ClientContext &context,
 	                          OperatorSinkFinalizeInput &input) const override;
 	vector<const_reference<PhysicalOperator>> GetSources() const override {
 		return {*this};
 	}
 
-	//! Once its pipeline has started
+	//! The execution under way, once the leaf's pipeline has started
 	AggJoinExecution &Execution() const;
 
 	const PlannedLeaf planned;
 
 private:
-	//! Starts the leaf's next phase after `event`, or publishes the finished leaf
-	void Advance(Pipeline &pipeline, Event &event) const;
-
 	const PhysicalAggJoin &aggjoin;
 	const vector<LeafInput> inputs;
 	const vector<ScanRestriction> restrictions;
+};
+
+//! Shows where the summaries of its children are joined. It has no pipeline: the child that finishes last does its
+//! work.
+class PhysicalAggJoinHub final : public PhysicalOperator {
+public:
+	PhysicalAggJoinHub(PhysicalPlan &physical_plan, const PhysicalOperator &aggjoin)
+	    : PhysicalOperator(physical_plan, PhysicalOperatorType::EXTENSION, aggjoin.types,
+	                       aggjoin.estimated_cardinality) {
+	}
+
+	string GetName() const override {
+		return "AGGJOIN_HUB";
+	}
+	vector<const_reference<PhysicalOperator>> GetSources() const override {
+		return {*this};
+	}
 };
 
 } // namespace merganser

@@ -12,11 +12,12 @@
 //!                                summary ...
 //! ```
 //!
-//! `docs/architecture.md` says how to add an aggregate.
+//! [`plan`] chooses the tree and lays out each node's work, and [`run`] drives it. `aggregates` has a file for each kind
+//! of state, and `edges` one for each kind of summary. `docs/architecture.md` says how to add an aggregate.
 
+mod aggregates;
+mod edges;
 pub mod matching;
 pub mod plan;
-mod product;
 pub mod query;
 pub mod run;
-mod state;

@@ -27,7 +27,7 @@ pub struct Leaf {
     pub filter: Option<usize>,
     /// Leaves that inner joins connect share a block. The aggregate sits on block zero.
     pub block: usize,
-    /// Estimated.
+    /// The estimated rows that it delivers.
     pub rows: f64,
     /// The rows of the table or file that it filters, if it is no more than that.
     pub unfiltered_rows: f64,
@@ -36,9 +36,9 @@ pub struct Leaf {
 #[derive(Clone, Copy, Debug)]
 pub struct Input {
     pub kind: Kind,
-    /// False is a promise.
+    /// Whether it can be NULL. The kernels rely on a `false`.
     pub nullable: bool,
-    /// It is NULL in the row of NULLs that a LEFT join adds, and in no other. True is a promise.
+    /// It is NULL in the row of NULLs that a LEFT join adds, and in no other. The kernels rely on a `true`.
     pub null_only_if_unmatched: bool,
     /// Estimated distinct values before the leaf's filters, if anything is known.
     pub distinct: Option<f64>,
@@ -46,7 +46,7 @@ pub struct Input {
     pub cost: f64,
     /// Whether the values are thought to fill their range.
     pub dense: bool,
-    /// No value is further from zero. A promise; infinite if nothing is known.
+    /// No value is further from zero, which the kernels rely on. It is infinite if nothing is known.
     pub magnitude: f64,
     /// The least and greatest value that statistics suggest, for integers of one word.
     pub range: Option<(i64, i64)>,
@@ -74,6 +74,33 @@ pub enum JoinKind {
     Anti,
 }
 
+/// These match every kind by name, so that a new one does not compile until each question has its answer.
+impl JoinKind {
+    /// Whether a parent row without a partner is dropped.
+    pub fn needs_partner(self) -> bool {
+        match self {
+            Self::Inner | Self::Semi => true,
+            Self::Left | Self::Anti => false,
+        }
+    }
+
+    /// Whether the child's rows and columns are part of the join, and do not only filter the parent.
+    pub fn passes_columns(self) -> bool {
+        match self {
+            Self::Inner | Self::Left => true,
+            Self::Semi | Self::Anti => false,
+        }
+    }
+
+    /// Whether a parent row without a partner is joined to a row of NULLs.
+    pub fn pads_with_nulls(self) -> bool {
+        match self {
+            Self::Left => true,
+            Self::Inner | Self::Semi | Self::Anti => false,
+        }
+    }
+}
+
 /// Hangs the block of `child` under `parent`. A LEFT join's miss stands for one row in which every column of the
 /// leaves below is NULL, and which matches nothing.
 #[derive(Clone, Debug)]
@@ -81,7 +108,7 @@ pub struct OuterJoin {
     pub kind: JoinKind,
     pub parent: usize,
     pub child: usize,
-    /// With the parent on the left.
+    /// Each has the parent's input on the left.
     pub keys: Vec<Equality>,
     /// A boolean input of the parent; where it is not true, the row has no partner.
     pub guard: Option<usize>,
@@ -133,7 +160,7 @@ pub struct Aggregate {
 /// For the rows that meet all the conditions, the argument is the sum of the products.
 #[derive(Clone, Debug, Default)]
 pub struct Branch {
-    /// Among them, that no factor is NULL.
+    /// They include that no factor is NULL.
     pub conditions: Vec<Condition>,
     pub products: Vec<Product>,
 }

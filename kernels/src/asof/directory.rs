@@ -60,7 +60,7 @@ impl Directory {
         let next_slot = AtomicU32::new(NO_SLOT + 1 + tables[base].key_count() as u32);
 
         let merged = map(workers, 0..shards.count(), |index| {
-            let mut shard = tables[base].copy_shard(&shards, index, &[])?;
+            let mut shard = tables[base].copy_shard(&shards, index)?;
             for &(table, target) in &others {
                 for (number, places) in table.slots_of(&shards, index).enumerate() {
                     workers.check()?;

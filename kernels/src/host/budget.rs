@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 /// A thread's scan buffers, its scratch space and its smallest table take about this much.
 const LEAST_BYTES_PER_THREAD: usize = 8 << 20;
 /// With no temporary directory the host grants whatever is asked. The operator then plans with this many fifths of the
-/// limit, which is what DuckDB grants to a query that runs alone.
-const PLANNED_FIFTHS: usize = 4;
+/// limit, since the tables that it reads may be in memory too, and cannot be evicted.
+const PLANNED_FIFTHS: usize = 2;
 
 /// What an operator needs to know of the host, beside its [`Pool`](super::Pool).
 pub trait Host: Send + Sync {
@@ -53,6 +53,11 @@ impl Budget {
 
     pub fn remove_resident(&self, bytes: usize) {
         self.resident.fetch_sub(bytes, Relaxed);
+    }
+
+    /// What the resident bytes leave of `total`.
+    pub fn beside_resident(&self, total: usize) -> usize {
+        total.saturating_sub(self.resident.load(Relaxed))
     }
 
     /// Asks for `wanted` bytes beside the resident ones, and returns how many of them there are.

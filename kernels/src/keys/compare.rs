@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::text::{Arena, Text, long_length};
 
 /// A batch of keys, with the comparison that suits their format.
-pub(super) trait Batch: Copy {
+pub(super) trait Comparer: Copy {
     /// Tells the compiler that every column has so many rows, which saves checking each.
     fn first(self, _rows: usize) -> Self {
         self
@@ -38,16 +38,17 @@ fn any_long(heads: &[u64]) -> bool {
     is_long(heads.iter().map(|&head| head as u32).fold(0, u32::max).into())
 }
 
-/// Work that is compiled once for each kind of [`Batch`].
-pub(super) trait BatchJob {
+/// A search of a table, which is compiled once for each kind of [`Comparer`].
+pub(super) trait Search {
     type Output;
-    fn run(self, batch: impl Batch) -> Self::Output;
+    fn run(self, keys: impl Comparer) -> Self::Output;
 }
 
-pub(super) fn dispatch<J: BatchJob>(format: &KeyFormat, keys: &Keys, job: J) -> J::Output {
-    let has_long_texts = format.texts().iter().any(|&word| any_long(&keys.words[word]));
+pub(super) fn dispatch<J: Search>(format: &KeyFormat, keys: &Keys, job: J) -> J::Output {
+    assert_eq!(keys.layout(), format.layout());
+    let has_long_texts = format.texts().iter().any(|&word| any_long(&keys[word]));
     // Short texts are equal exactly when their words are, so their hash is only stored.
-    match (has_long_texts, format.texts(), &keys.words[..]) {
+    match (has_long_texts, format.texts(), &keys[..]) {
         (false, _, [a]) => job.run(Fixed::<_, 1>([a])),
         (false, _, [a, b]) => job.run(Fixed::<_, 2>([a, b])),
         (false, [], [a, b, c]) => job.run(Fixed::<_, 3>([a, b, c])),
@@ -63,7 +64,7 @@ pub(super) fn dispatch<J: BatchJob>(format: &KeyFormat, keys: &Keys, job: J) -> 
 #[derive(Clone, Copy)]
 struct Fixed<'a, const WORDS: usize, const COMPARED: usize>([&'a [u64]; WORDS]);
 
-impl<const WORDS: usize, const COMPARED: usize> Batch for Fixed<'_, WORDS, COMPARED> {
+impl<const WORDS: usize, const COMPARED: usize> Comparer for Fixed<'_, WORDS, COMPARED> {
     #[inline(always)]
     fn first(self, rows: usize) -> Self {
         Self(self.0.map(|words| &words[..rows]))
@@ -102,7 +103,7 @@ impl<'a> OneText<'a> {
     }
 }
 
-impl Batch for OneText<'_> {
+impl Comparer for OneText<'_> {
     #[inline(always)]
     fn first(self, rows: usize) -> Self {
         Self { head: &self.head[..rows], tail: &self.tail[..rows], hash: &self.hash[..rows] }
@@ -144,11 +145,11 @@ struct General<'a> {
     has_long_texts: bool,
 }
 
-impl Batch for General<'_> {
+impl Comparer for General<'_> {
     #[inline]
     fn resembles(self, index: usize, stored: &[u64]) -> bool {
         let mut is_address = false;
-        let differences = self.keys.words.iter().zip(stored).enumerate().map(|(word, (words, &kept))| {
+        let differences = self.keys.iter().zip(stored).enumerate().map(|(word, (words, &kept))| {
             let difference = select_unpredictable(is_address, 0, words[index] ^ kept);
             is_address = self.texts.contains(&word) & is_long(words[index]);
             difference
@@ -167,7 +168,7 @@ impl Batch for General<'_> {
 
     #[inline]
     fn matches(self, index: usize, stored: &[u64]) -> bool {
-        let words = &self.keys.words;
+        let words = self.keys;
         // Backwards, since a stored hash is last. Only the address of a long text may differ.
         words.iter().zip(stored).enumerate().rev().all(|(word, (words_here, &kept))| {
             words_here[index] == kept
@@ -183,7 +184,7 @@ impl Batch for General<'_> {
                 into[word..word + 2].copy_from_slice(&arena.keep(self.keys.text(word, index))?.words());
                 word += 2;
             } else {
-                into[word] = self.keys.words[word][index];
+                into[word] = self.keys[word][index];
                 word += 1;
             }
         }

@@ -14,8 +14,8 @@ impl Bounds {
         Self(vec![(i64::MAX, i64::MIN); words])
     }
 
-    pub fn include(&mut self, keys: &Keys) {
-        for (bounds, words) in self.0.iter_mut().zip(&keys.words) {
+    pub fn include(&mut self, columns: &[Words]) {
+        for (bounds, words) in self.0.iter_mut().zip(columns) {
             *bounds = words.iter().fold(*bounds, |(low, high), &word| (low.min(word as i64), high.max(word as i64)));
         }
     }
@@ -37,7 +37,7 @@ impl Bounds {
     /// The number of keys within the bounds, saturating.
     pub fn volume(&self) -> usize {
         let extent = |&(low, high): &(i64, i64)| if low > high { 0 } else { high.abs_diff(low).saturating_add(1) };
-        self.0.iter().map(extent).fold(1, u64::saturating_mul) as usize
+        usize::try_from(self.0.iter().map(extent).fold(1, u64::saturating_mul)).unwrap_or(usize::MAX)
     }
 
     pub fn contains(&self, other: &Self) -> bool {
@@ -86,7 +86,7 @@ impl Grid {
     /// The slots of keys that are known to lie within the bounds.
     pub(super) fn place(&self, keys: &Keys) -> Vec<u32> {
         let mut slots = vec![0; keys.rows];
-        self.descend(0, keys.words.iter().map(|words| &**words), &mut slots);
+        self.descend(0, keys.iter().map(|words| &**words), &mut slots);
         slots
     }
 
@@ -104,7 +104,7 @@ impl Grid {
     /// The slots of any keys, with [`slots`](Self::slots) for those outside the bounds.
     pub(super) fn locate(&self, keys: &Keys) -> Vec<u32> {
         let outside = self.slots as u32;
-        let mut axes = self.axes().zip(&keys.words);
+        let mut axes = self.axes().zip(keys.iter());
         let Some(((low, extent), words)) = axes.next() else { return vec![0; keys.rows] };
         let offset = |word: u64| word.wrapping_sub(low);
         let mut slots: Vec<u32> = words

@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use foldhash::fast::{FixedState, RandomState};
 
-use crate::column::{Column, Kind, Words, gather};
-use crate::text::Text;
+use crate::column::{Column, Kind, Words, canonical_float};
+use crate::words::{Layout, WordColumns};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KeyColumn {
@@ -22,12 +22,16 @@ impl KeyColumn {
         self.kind.words() + usize::from(self.nullable)
     }
 
-    pub fn encode<'a>(self, column: &Column<'a>, into: &mut Vec<Words<'a>>) {
-        assert_eq!(self.kind, column.kind());
-        into.extend((0..self.kind.words()).map(|index| column.canonical_words(index)));
-        if self.nullable {
-            into.push(column.presence().unwrap_or_else(|| vec![1; column.rows()]).into());
+    pub fn layout(self) -> Layout {
+        Layout::of([self.kind].into_iter().chain(self.nullable.then_some(Kind::U8)))
+    }
+
+    /// Makes the words of equal values equal, but for the addresses of long texts.
+    pub fn canonical(self, mut words: WordColumns) -> WordColumns {
+        if self.kind.is_float() {
+            words.update(0, |floats| floats.iter().map(|&word| canonical_float(word)).collect());
         }
+        words
     }
 }
 
@@ -39,28 +43,12 @@ impl KeyColumn {
 #[derive(Clone, Debug)]
 pub struct KeyFormat {
     columns: Vec<KeyColumn>,
-    texts: Vec<usize>,
-    words: usize,
+    layout: Layout,
     seed: u64,
 }
 
-/// A batch of keys.
-#[derive(Clone)]
-pub struct Keys<'a> {
-    pub rows: usize,
-    pub words: Vec<Words<'a>>,
-}
-
-impl Keys<'_> {
-    pub(super) fn text(&self, word: usize, row: usize) -> Text<'_> {
-        // SAFETY: words in a batch point into what the batch was made from.
-        unsafe { Text::from_words([self.words[word][row], self.words[word + 1][row]]) }
-    }
-
-    pub fn select(&self, rows: &[u32]) -> Keys<'static> {
-        Keys { rows: rows.len(), words: self.words.iter().map(|words| gather(words, rows).into()).collect() }
-    }
-}
+/// A batch of keys, in the layout of their [`KeyFormat`].
+pub type Keys<'a> = WordColumns<'a>;
 
 #[inline]
 fn mix(hash: u64, word: u64) -> u64 {
@@ -76,16 +64,16 @@ fn fold(a: u64, b: u64) -> u64 {
 
 impl KeyFormat {
     pub fn new(columns: Vec<KeyColumn>) -> Self {
-        let mut texts = Vec::new();
-        let mut words = 0;
+        let mut layout = Layout::default();
         for column in &columns {
-            if column.kind == Kind::Text {
-                texts.push(words);
-            }
-            words += column.words();
+            layout.append(&column.layout());
         }
-        words += usize::from(!texts.is_empty());
-        Self { columns, texts, words, seed: RandomState::default().hash_one(0) }
+        layout.append(&Layout::numbers(usize::from(!layout.texts().is_empty())));
+        Self { columns, layout, seed: RandomState::default().hash_one(0) }
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
     }
 
     pub fn columns(&self) -> &[KeyColumn] {
@@ -93,7 +81,7 @@ impl KeyFormat {
     }
 
     pub fn words(&self) -> usize {
-        self.words
+        self.layout.words()
     }
 
     /// Which words make up the `columns`.
@@ -104,47 +92,50 @@ impl KeyFormat {
 
     /// The first word of each text.
     pub fn texts(&self) -> &[usize] {
-        &self.texts
+        self.layout.texts()
     }
 
     pub fn encode<'a>(&self, rows: usize, columns: &[Column<'a>]) -> Keys<'a> {
-        let mut words = Vec::with_capacity(self.words);
-        self.columns.iter().zip(columns).for_each(|(key, column)| key.encode(column, &mut words));
-        self.complete(rows, words)
+        let mut words = WordColumns::new(rows);
+        for (key, column) in self.columns.iter().zip(columns) {
+            assert_eq!(key.kind, column.kind());
+            words.append(key.canonical(WordColumns::of_column(column)));
+            if key.nullable {
+                words.push(column.presence().unwrap_or_else(|| vec![1; column.rows()]));
+            }
+        }
+        self.complete(words)
     }
 
-    /// The keys whose columns [`KeyColumn::encode`] gave as `words`.
-    pub fn complete<'a>(&self, rows: usize, mut words: Vec<Words<'a>>) -> Keys<'a> {
-        if !self.texts.is_empty() {
-            words.push(self.hash(rows, &words).into());
+    /// The keys whose columns have these [canonical](KeyColumn::canonical) words.
+    pub fn complete<'a>(&self, mut words: WordColumns<'a>) -> Keys<'a> {
+        if !self.texts().is_empty() {
+            words.push(self.hash(&words));
         }
-        assert_eq!(words.len(), self.words);
-        Keys { rows, words }
+        assert_eq!(words.layout(), &self.layout);
+        words
     }
 
     pub fn hashes<'a>(&self, keys: &'a Keys) -> Words<'a> {
-        match keys.words.last() {
-            Some(stored) if !self.texts.is_empty() => Cow::Borrowed(stored),
-            _ => self.hash(keys.rows, &keys.words).into(),
+        match keys.last() {
+            Some(stored) if !self.texts().is_empty() => Cow::Borrowed(stored),
+            _ => self.hash(keys).into(),
         }
     }
 
-    fn hash(&self, rows: usize, words: &[Words]) -> Vec<u64> {
-        let mut hashes = vec![self.seed; rows];
+    fn hash(&self, words: &WordColumns) -> Vec<u64> {
+        let mut hashes = vec![self.seed; words.rows];
         let mut index = 0;
         while index < words.len() {
-            if self.texts.contains(&index) {
+            if self.texts().contains(&index) {
                 let state = FixedState::with_seed(self.seed);
-                for (hash, (&head, &tail)) in hashes.iter_mut().zip(words[index].iter().zip(&*words[index + 1])) {
-                    // SAFETY: words in a batch point into what the batch was made from.
-                    let text = unsafe { Text::from_words([head, tail]) };
-                    let tail = if text.is_inline() {
-                        tail
-                    } else {
+                for (hash, text) in hashes.iter_mut().zip(words.texts(index)) {
+                    let [head, mut tail] = text.words();
+                    if !text.is_inline() {
                         let mut hasher = state.build_hasher();
                         hasher.write(text.bytes());
-                        hasher.finish()
-                    };
+                        tail = hasher.finish();
+                    }
                     *hash = fold(*hash ^ head, tail ^ self.seed.rotate_left(32));
                 }
                 index += 2;

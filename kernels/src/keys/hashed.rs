@@ -5,7 +5,7 @@
 
 use std::hint::select_unpredictable;
 
-use super::compare::{Batch, BatchJob};
+use super::compare::{Comparer, Search};
 use crate::cache::{CACHED_BYTES, LOOKAHEAD, prefetch};
 use crate::column::{gather, select};
 use crate::error::Result;
@@ -40,7 +40,7 @@ impl Buckets {
 
     /// The first slot from `slot` on that holds the key, or is empty.
     #[inline(always)]
-    pub fn probe(self, rows: &[u64], mut slot: usize, matches: impl Fn(&[u64]) -> bool) -> usize {
+    pub fn seek(self, rows: &[u64], mut slot: usize, matches: impl Fn(&[u64]) -> bool) -> usize {
         while let row = self.row(rows, slot)
             && row[0] != 0
             && !matches(&row[self.key_start..])
@@ -90,26 +90,26 @@ impl<'a> View<'a> {
 
     /// Whether another key has the slot.
     #[inline(always)]
-    fn is_taken(self, slot: u32, batch: impl Batch, index: usize) -> bool {
+    fn is_taken(self, slot: u32, keys: impl Comparer, index: usize) -> bool {
         let (weight, key) = self.entry(slot);
-        (weight != 0) & !batch.resembles(index, key)
+        (weight != 0) & !keys.resembles(index, key)
     }
 }
 
 /// For each key, the slot that holds it or the empty one where it belongs. `table` takes a key's number in the batch.
 #[inline(always)]
-fn locate<'a>(batch: impl Batch, hashes: &[u64], cached: bool, table: impl Fn(usize) -> View<'a> + Copy) -> Vec<u32> {
-    let (rows, batch) = (hashes.len(), batch.first(hashes.len()));
+fn locate<'a>(keys: impl Comparer, hashes: &[u64], cached: bool, table: impl Fn(usize) -> View<'a> + Copy) -> Vec<u32> {
+    let (rows, keys) = (hashes.len(), keys.first(hashes.len()));
     let mut slots: Vec<u32> = (0..rows).map(|index| table(index).buckets.home(hashes[index]) as u32).collect();
     let homes = &slots[..rows];
     let mut open = if cached {
-        select(0..rows, move |index| table(index).is_taken(homes[index], batch, index))
+        select(0..rows, move |index| table(index).is_taken(homes[index], keys, index))
     } else {
         (0..LOOKAHEAD.min(rows)).for_each(|index| table(index).prefetch(homes[index]));
         select(0..rows, move |index| {
             let ahead = (index + LOOKAHEAD).min(rows - 1);
             table(ahead).prefetch(homes[ahead]);
-            table(index).is_taken(homes[index], batch, index)
+            table(index).is_taken(homes[index], keys, index)
         })
     };
     while !open.is_empty() {
@@ -118,16 +118,16 @@ fn locate<'a>(batch: impl Batch, hashes: &[u64], cached: bool, table: impl Fn(us
             *slot = table.buckets.next(*slot as usize) as u32;
             table.prefetch(*slot);
         }
-        let is_taken = |index: usize| table(index).is_taken(slots[index], batch, index);
+        let is_taken = |index: usize| table(index).is_taken(slots[index], keys, index);
         open = gather(&open, &select(0..open.len(), |listed| is_taken(open[listed] as usize)));
     }
-    if batch.has_long_texts() {
+    if keys.has_long_texts() {
         for index in 0..rows {
             if let Some(&ahead) = slots.get(index + LOOKAHEAD / 2) {
-                batch.prefetch_texts(table(index + LOOKAHEAD / 2).entry(ahead).1);
+                keys.prefetch_texts(table(index + LOOKAHEAD / 2).entry(ahead).1);
             }
             let View { buckets, rows } = table(index);
-            slots[index] = buckets.probe(rows, slots[index] as usize, |stored| batch.matches(index, stored)) as u32;
+            slots[index] = buckets.seek(rows, slots[index] as usize, |stored| keys.matches(index, stored)) as u32;
         }
     }
     slots
@@ -142,22 +142,22 @@ pub(super) struct Upsert<'a, W> {
     pub weight: W,
 }
 
-impl<W: Fn(usize) -> u64> BatchJob for Upsert<'_, W> {
+impl<W: Fn(usize) -> u64> Search for Upsert<'_, W> {
     type Output = Result<(Vec<u32>, usize)>;
 
     #[inline(never)]
-    fn run(self, batch: impl Batch) -> Self::Output {
+    fn run(self, keys: impl Comparer) -> Self::Output {
         let Self { buckets, rows, arena, hashes, weight } = self;
         let view = View::new(buckets, rows);
-        let mut slots = locate(batch, hashes, size_of_val(rows) <= CACHED_BYTES, move |_| view);
+        let mut slots = locate(keys, hashes, size_of_val(rows) <= CACHED_BYTES, move |_| view);
         let absent = add_where_present(rows, buckets.stride, &slots, &weight);
         let mut added = 0;
         for index in absent.into_iter().map(|index| index as usize) {
             // An earlier row of the batch may have taken the slot.
-            let slot = buckets.probe(rows, slots[index] as usize, |stored| batch.matches(index, stored));
+            let slot = buckets.seek(rows, slots[index] as usize, |stored| keys.matches(index, stored));
             let row = &mut rows[slot * buckets.stride..][..buckets.stride];
             if row[0] == 0 {
-                batch.store(index, &mut row[buckets.key_start..], arena)?;
+                keys.store(index, &mut row[buckets.key_start..], arena)?;
                 added += 1;
             }
             row[0] = row[0].saturating_add(weight(index));
@@ -186,11 +186,11 @@ pub(super) struct Find<'a, T> {
     pub table: T,
 }
 
-impl<'a, T: Fn(usize) -> View<'a> + Copy> BatchJob for Find<'a, T> {
+impl<'a, T: Fn(usize) -> View<'a> + Copy> Search for Find<'a, T> {
     type Output = Vec<u32>;
 
     #[inline(never)]
-    fn run(self, batch: impl Batch) -> Vec<u32> {
-        locate(batch, self.hashes, self.bytes <= CACHED_BYTES, self.table)
+    fn run(self, keys: impl Comparer) -> Vec<u32> {
+        locate(keys, self.hashes, self.bytes <= CACHED_BYTES, self.table)
     }
 }

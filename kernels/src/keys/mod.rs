@@ -1,4 +1,4 @@
-//! Keys of any type and any number of columns, and the table that gives each key a *slot*.
+//! Keys of any type and any number of columns, and the table that gives each key a number: its *slot*.
 //!
 //! ```text
 //! columns --KeyFormat::encode--> Keys (word columns) --KeyTable--> slots --> rows of the caller's words
@@ -12,4 +12,4 @@ mod table;
 
 pub use direct::{Bounds, Grid};
 pub use format::{KeyColumn, KeyFormat, Keys};
-pub use table::{KeyTable, Shards};
+pub use table::{KeyTable, Shards, StoredState};

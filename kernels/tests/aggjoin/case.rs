@@ -9,7 +9,7 @@ use merganser_kernels::column::Kind;
 
 /// A leaf's inputs: two keys, then these.
 pub const GROUP: usize = 2;
-const INTEGER: usize = 3;
+pub const INTEGER: usize = 3;
 const FLOAT: usize = 4;
 const FLAG: usize = 5;
 
@@ -124,12 +124,29 @@ fn aggregate(rng: &mut Rng, leaves: &[usize]) -> Aggregate {
             (Function::FloatSum, &[FLOAT, FLOAT]),
             (Function::Min, &[GROUP]),
             (Function::Max, &[FLOAT]),
+            (Function::Max, &[GROUP]),
+            (Function::Min, &[INTEGER]),
+            (Function::ArgMin, &[INTEGER, GROUP]),
+            (Function::ArgMax, &[FLOAT, INTEGER]),
+            (Function::ArgMax, &[GROUP, GROUP]),
+            (Function::BitAnd, &[INTEGER]),
+            (Function::BitOr, &[INTEGER]),
             (Function::BitXor, &[INTEGER]),
+            (Function::Spread(Spread::VarSamp), &[FLOAT]),
+            (Function::Spread(Spread::StddevSamp), &[FLOAT]),
+            (Function::Spread(Spread::StddevPop), &[FLOAT]),
+            (Function::Spread(Spread::StandardError), &[FLOAT]),
             (Function::Spread(Spread::VarPop), &[FLOAT]),
         ],
     );
-    let factors: Vec<_> = inputs.iter().map(|&input| InputRef { leaf: pick(rng, leaves), input }).collect();
+    let mut factors: Vec<_> = inputs.iter().map(|&input| InputRef { leaf: pick(rng, leaves), input }).collect();
+    // The second factor of these is a payload. It is of the first one's leaf, and may be NULL.
+    let has_payload = matches!(function, Function::ArgMin | Function::ArgMax);
+    if has_payload {
+        factors[1].leaf = factors[0].leaf;
+    }
+    let not_null = &factors[..factors.len() - usize::from(has_payload)];
     let filter = (rng.u8(..4) == 0).then(|| Condition::True(InputRef { leaf: pick(rng, leaves), input: FLAG }));
-    let conditions = factors.iter().copied().map(Condition::NotNull).chain(filter).collect();
+    let conditions = not_null.iter().copied().map(Condition::NotNull).chain(filter).collect();
     Aggregate { function, branches: vec![Branch { conditions, products: vec![Product { coefficient: 1, factors }] }] }
 }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use merganser_kernels::aggjoin::plan::Plan;
 use merganser_kernels::aggjoin::query::Input;
-use merganser_kernels::aggjoin::run::{BATCH_ROWS, Execution, Host, LeafReport, ResultColumn};
-use merganser_kernels::column::{Column, Kind};
+use merganser_kernels::aggjoin::run::{Execution, NodeReport, ResultColumn};
+use merganser_kernels::column::{BATCH_ROWS, Column, Kind};
 use merganser_kernels::error::Result;
-use merganser_kernels::host::SharedPool;
+use merganser_kernels::host::scheduler::{Job, Phase};
+use merganser_kernels::host::{Budget, Host, SharedPool};
 use merganser_kernels::text::Text;
 
 use crate::case::{Case, Row};
@@ -19,11 +20,14 @@ pub struct Machine {
     pub forces_spilling: bool,
     /// Other operators take memory and give it back, as the thread's random numbers say.
     pub busy: bool,
+    /// The most that it grants, if it can spill.
+    pub memory: usize,
+    pub can_spill: bool,
 }
 
 impl Machine {
     pub fn new(threads: usize, forces_spilling: bool) -> Self {
-        Self { threads, forces_spilling, busy: false }
+        Self { threads, forces_spilling, busy: false, memory: usize::MAX, can_spill: true }
     }
 }
 
@@ -33,7 +37,13 @@ impl Host for Machine {
     }
 
     fn grant(&self, wanted: usize) -> usize {
-        if self.busy { wanted.min(1 << fastrand::choice([20, 23, 23, 30]).unwrap()) } else { wanted }
+        if self.busy {
+            wanted.min(1 << fastrand::choice([20, 23, 23, 30]).unwrap())
+        } else if self.can_spill {
+            wanted.min(self.memory / 5 * 4)
+        } else {
+            wanted
+        }
     }
 
     fn forces_spilling(&self) -> bool {
@@ -41,11 +51,11 @@ impl Host for Machine {
     }
 
     fn can_spill(&self) -> bool {
-        true
+        self.can_spill
     }
 
     fn operator_limit(&self) -> usize {
-        usize::MAX
+        self.memory
     }
 }
 
@@ -87,8 +97,7 @@ fn read(column: &ResultColumn, row: usize) -> Option<f64> {
         Kind::F64 => f64::from_bits(word(0)),
         Kind::I128 => (i128::from(word(1)) << 64 | i128::from(word(0))) as f64,
         Kind::Text => {
-            // SAFETY: the emitter has not moved on.
-            let words = unsafe { Text::from_words([word(0), word(1)]) };
+            let words = column.words.text(0, row);
             let text = str::from_utf8(words.bytes()).unwrap();
             let code = text.split(' ').next().unwrap().parse().unwrap();
             assert_eq!(text, spell(code));
@@ -98,27 +107,26 @@ fn read(column: &ResultColumn, row: usize) -> Option<f64> {
     })
 }
 
-pub fn run(case: &Case, pool: SharedPool, machine: Machine) -> Result<(Answer, Vec<LeafReport>)> {
+pub fn run(case: &Case, pool: SharedPool, machine: Machine) -> Result<(Answer, Vec<NodeReport>)> {
     let plan = Arc::new(Plan::new(&case.query).unwrap());
-    let execution = Execution::new(plan.clone(), pool, Box::new(machine));
-    for &leaf in plan.order() {
-        if !plan.is_hub(leaf) {
-            let (inputs, rows) = (&case.query.leaves[leaf].inputs, &case.rows[leaf]);
-            let mut sinks = (0..machine.threads).map(|_| execution.sink(leaf)).collect::<Result<Vec<_>>>()?;
-            for (index, batch) in rows.chunks((rows.len() / 5).clamp(1, BATCH_ROWS)).enumerate() {
-                with_columns(inputs, batch, |columns| sinks[index % machine.threads].push(batch.len(), columns))?;
-            }
-            sinks.into_iter().try_for_each(|sink| execution.combine(sink))?;
-            if plan.needs_null_row(leaf) {
-                with_columns(inputs, &[Row::default()], |columns| execution.set_null_row(leaf, columns))?;
-            }
+    let execution = Execution::new(plan.clone(), pool, Budget::new(Box::new(machine)));
+    for &leaf in plan.order().iter().filter(|&&node| !plan.is_hub(node)) {
+        let (inputs, rows) = (&case.query.leaves[leaf].inputs, &case.rows[leaf]);
+        let mut sinks = (0..execution.threads()).map(|_| execution.sink(leaf)).collect::<Result<Vec<_>>>()?;
+        for (index, batch) in rows.chunks((rows.len() / 5).clamp(1, BATCH_ROWS)).enumerate() {
+            with_columns(inputs, batch, |columns| sinks[index % execution.threads()].push(batch.len(), columns))?;
         }
-        while let steps @ 1.. = execution.advance(leaf)? {
-            (0..steps).rev().try_for_each(|step| execution.step(leaf, step))?;
+        sinks.into_iter().try_for_each(|sink| execution.combine(sink))?;
+        if plan.needs_null_row(leaf) {
+            with_columns(inputs, &[Row::default()], |columns| execution.set_null_row(leaf, columns))?;
+        }
+        let job = execution.job(leaf);
+        while let Phase { steps: steps @ 1.., .. } = job.advance()? {
+            (0..steps).rev().try_for_each(|step| job.step(step))?;
         }
     }
     let mut answer = Answer::new();
-    for part in 0..execution.parts() {
+    for part in 0..execution.parts().steps {
         let mut emitter = execution.emitter(part)?;
         while let Some((rows, columns)) = emitter.next_batch()? {
             let (groups, aggregates) = columns.split_at(case.query.groups.len());
@@ -129,5 +137,5 @@ pub fn run(case: &Case, pool: SharedPool, machine: Machine) -> Result<(Answer, V
             }
         }
     }
-    Ok((answer, plan.order().iter().filter_map(|&leaf| execution.report(leaf)).collect()))
+    Ok((answer, execution.reports().map(|(_, report)| report).collect()))
 }

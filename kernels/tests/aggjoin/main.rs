@@ -1,28 +1,30 @@
 //! AGGJOIN's planner and kernels against a naive join, on seeded random trees.
 
 mod case;
+mod gate;
 mod host;
+mod memory;
 mod model;
 
 use fastrand::Rng;
 use merganser_kernels::aggjoin::plan::{Plan, Refusal};
 use merganser_kernels::aggjoin::query::{Equality, InputRef, JoinKind};
-use merganser_kernels::aggjoin::run::LeafReport;
+use merganser_kernels::aggjoin::run::NodeReport;
 use merganser_kernels::host::PlainPool;
 
 use case::{Case, GROUP};
 use host::Machine;
 
 /// `None` if the memory ran out.
-fn check(seed: u64, case: &Case, machine: Machine, memory: usize) -> Option<Vec<LeafReport>> {
+fn check(seed: u64, case: &Case, machine: Machine, memory: usize) -> Option<Vec<NodeReport>> {
     let pool = PlainPool::with_limit(memory);
     let outcome = host::run(case, pool.clone(), machine);
     assert_eq!(pool.used(), 0, "seed {seed}: memory is left behind");
     let ((got, reports), want) = (outcome.ok()?, model::answer(case));
     assert!(got.keys().eq(want.keys()), "seed {seed}: other groups for {:#?}", case.query);
     for (got, want) in got.values().flatten().zip(want.values().flatten()) {
-        let close = got.zip(*want).map_or(got == want, |(got, want)| (got - want).abs() < 1e-6);
-        assert!(close, "seed {seed}: {got:?}, not {want:?}, for {:#?}", case.query);
+        let is_close = |want: &Option<f64>| got.zip(*want).map_or(got == want, |(got, want)| (got - want).abs() < 1e-6);
+        assert!(want.iter().any(is_close), "seed {seed}: {got:?}, not {want:?}, for {:#?}", case.query);
     }
     Some(reports)
 }

@@ -2,14 +2,17 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use merganser_kernels::aggjoin::query::{Aggregate, Condition, Function, InputRef, JoinKind};
+use merganser_kernels::aggjoin::query::{Aggregate, Condition, Function, InputRef, JoinKind, Spread};
 
 use crate::case::{Case, Row};
 
 /// From the groups' codes to the aggregates.
 pub type Answer = BTreeMap<Vec<Option<i64>>, Vec<Option<f64>>>;
 
-/// By leaf; `None` where a LEFT join missed, and outside the subtree.
+/// As [`Answer`], with every result that would be right: `arg_min` may take any of several tied rows.
+pub type Allowed = BTreeMap<Vec<Option<i64>>, Vec<Vec<Option<f64>>>>;
+
+/// A row of each leaf; `None` where a LEFT join missed, and outside the subtree.
 type Joined<'a> = Vec<Option<&'a Row>>;
 
 fn code(row: &Joined, at: InputRef) -> Option<i64> {
@@ -42,7 +45,7 @@ fn join_below(case: &Case, leaf: usize) -> Vec<Joined<'_>> {
     rows
 }
 
-fn aggregate(aggregate: &Aggregate, rows: &[Joined]) -> Option<f64> {
+fn aggregate(aggregate: &Aggregate, rows: &[Joined]) -> Vec<Option<f64>> {
     let branch = &aggregate.branches[0];
     let accepted = |row: &&Joined| {
         branch.conditions.iter().all(|condition| match *condition {
@@ -50,22 +53,45 @@ fn aggregate(aggregate: &Aggregate, rows: &[Joined]) -> Option<f64> {
             Condition::True(at) => code(row, at) == Some(1),
         })
     };
-    let product = |row| branch.products[0].factors.iter().map(|&at| code(row, at).unwrap()).product();
-    let values: Vec<i64> = rows.iter().filter(accepted).map(product).collect();
-    let (count, sum) = (values.len() as f64, values.iter().sum::<i64>() as f64);
-    Some(match aggregate.function {
-        Function::Count => count,
-        _ if values.is_empty() => return None,
-        Function::IntegerSum | Function::FloatSum => sum,
-        Function::Min => *values.iter().min()? as f64,
-        Function::Max => *values.iter().max()? as f64,
-        Function::BitXor => values.iter().fold(0, |bits, value| bits ^ value) as f64,
-        Function::Spread(_) => values.iter().map(|&value| (value as f64 - sum / count).powi(2)).sum::<f64>() / count,
-        other => panic!("the model lacks {other:?}"),
-    })
+    let (rows, factors): (Vec<_>, _) = (rows.iter().filter(accepted).collect(), &branch.products[0].factors);
+    let payloads_of = |best: Option<i64>| {
+        let winners = rows.iter().filter(|row| code(row, factors[0]) == best);
+        best.map_or(vec![None], |_| winners.map(|row| code(row, factors[1]).map(|code| code as f64)).collect())
+    };
+    let orders = || rows.iter().filter_map(|row| code(row, factors[0]));
+    let values = || rows.iter().map(|row| factors.iter().map(|&at| code(row, at).unwrap()).product::<i64>());
+    let integer = match aggregate.function {
+        Function::ArgMin => return payloads_of(orders().min()),
+        Function::ArgMax => return payloads_of(orders().max()),
+        Function::Spread(measure) => {
+            return vec![spread(measure, &values().map(|value| value as f64).collect::<Vec<_>>())];
+        }
+        Function::Count => Some(rows.len() as i64),
+        Function::IntegerSum | Function::FloatSum => values().reduce(|a, b| a + b),
+        Function::Min => values().min(),
+        Function::Max => values().max(),
+        Function::BitAnd => values().reduce(|a, b| a & b),
+        Function::BitOr => values().reduce(|a, b| a | b),
+        Function::BitXor => values().reduce(|a, b| a ^ b),
+    };
+    vec![integer.map(|integer| integer as f64)]
 }
 
-pub fn answer(case: &Case) -> Answer {
+fn spread(measure: Spread, values: &[f64]) -> Option<f64> {
+    let count = values.len() as f64;
+    let mean = values.iter().sum::<f64>() / count;
+    let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+    let variance = |divisor: f64| (divisor > 0.0).then(|| squares / divisor);
+    match measure {
+        Spread::VarPop => variance(count),
+        Spread::VarSamp => variance(count - 1.0),
+        Spread::StddevPop => variance(count).map(f64::sqrt),
+        Spread::StddevSamp => variance(count - 1.0).map(f64::sqrt),
+        Spread::StandardError => variance(count).map(|variance| (variance / count).sqrt()),
+    }
+}
+
+pub fn answer(case: &Case) -> Allowed {
     let mut groups = BTreeMap::new();
     if case.query.groups.is_empty() {
         groups.insert(Vec::new(), Vec::new());

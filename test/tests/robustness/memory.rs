@@ -1,5 +1,6 @@
 //! Memory is counted, and the limit holds.
 
+use merganser_driver::Shell;
 use merganser_test::workloads::{self, BYTES_PER_ROW, Workload};
 
 use crate::{assert_connection_holds_nothing, assert_shell_holds_nothing, for_each_workload, load, our_shell};
@@ -70,6 +71,65 @@ fn asof_spills_long_texts() {
 #[test]
 fn asof_spills_one_huge_key() {
     five_times_the_limit(&workloads::ASOF_HUGE_KEY);
+}
+
+/// A shell with the limit, and with nowhere to spill to.
+fn shell_without_spilling(threads: usize) -> Shell {
+    let mut shell = our_shell();
+    shell.run(&format!("SET memory_limit = '{LIMIT}B'; SET threads = {threads}; SET temp_directory = ''")).unwrap();
+    shell
+}
+
+/// Each row replaces its key's text, and the rows together are twice the limit.
+#[test]
+fn the_texts_of_aggregates_take_memory_for_their_keys() {
+    let mut shell = shell_without_spilling(4);
+    let notes = "(SELECT i % 50 AS k, i, (1000000 + i) || repeat('n', 1500 + i % 999) AS note FROM range(200000) r(i))";
+    for aggregate in ["max(note)", "arg_max(note, i)", "arg_min(note, -i)", "arg_max(note, note)"] {
+        let sql = format!("SELECT left({aggregate}, 7) FROM range(200) a(j) JOIN {notes} b ON a.j % 50 = b.k");
+        assert!(shell.uses("AGGJOIN", &sql).unwrap());
+        assert_eq!(shell.value(&sql).unwrap(), "1199999", "{aggregate}");
+    }
+}
+
+/// A table of all the keys takes about a fifth of the limit, and every thread meets most of them.
+#[test]
+fn many_threads_need_no_more_memory_than_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let attach = format!("ATTACH '{}/input.db' AS input; USE input;", folder.path().display());
+    let tables =
+        "CREATE TABLE facts AS SELECT i * 7919 % 1500000 AS k, i % 100 AS v FROM range(6000000) r(i); CHECKPOINT";
+    let sql = "SELECT count(*), sum(a.v * b.v) FROM facts a JOIN facts b USING (k)";
+    let mut shell = our_shell();
+    shell.run(&format!("{attach} {tables}")).unwrap();
+    let answer =
+        shell.rows("SELECT sum(n * n), sum(v * v) FROM (SELECT count(*) n, sum(v) v FROM facts GROUP BY k)").unwrap();
+    shell.run("USE memory; DETACH input").unwrap();
+
+    for threads in [1, 4, 16, 64] {
+        let mut shell = shell_without_spilling(threads);
+        shell.run(&attach).unwrap();
+        assert!(shell.uses("AGGJOIN", sql).unwrap());
+        assert_eq!(shell.rows(sql).unwrap(), answer, "{threads} threads");
+
+        let spill = shell.folder().join("spill");
+        shell.run(&format!("SET temp_directory = '{}'", spill.display())).unwrap();
+        assert_eq!(shell.rows(sql).unwrap(), answer, "{threads} threads");
+        assert!(!spill.exists(), "{threads} threads spilled");
+    }
+}
+
+#[test]
+fn many_threads_spill_within_the_limit() {
+    let (workload, mut shell) = (&workloads::AGGJOIN_REPEATED_KEYS, our_shell());
+    shell.run(&format!("SET memory_limit = '{LIMIT}B'")).unwrap();
+    let mut shell = load(shell, workload, 3 * LIMIT / BYTES_PER_ROW);
+    let answer = shell.rows(workload.oracle).unwrap();
+    for threads in [16, 64] {
+        shell.run(&format!("SET threads = {threads}")).unwrap();
+        assert_eq!(shell.rows(workload.sql).unwrap(), answer, "{threads} threads");
+    }
+    assert_shell_holds_nothing(&mut shell);
 }
 
 /// Whatever grew with the input and was not counted would pass the limit before the error came.

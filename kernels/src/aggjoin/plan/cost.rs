@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use super::hub::Hub;
+use super::hub::HubKind;
 use super::tree::{Edge, Graph, Tree};
 use crate::aggjoin::query::{Equality, Input, InputRef, JoinKind, Leaf, Query};
 use crate::column::Kind;
@@ -16,16 +16,17 @@ const DIRECT_ACCESS: f64 = 1.5;
 const HASHED_ACCESS: f64 = 4.0;
 const PER_KEY_COLUMN: f64 = 1.0;
 const PER_TEXT_COLUMN: f64 = 4.0;
-/// More for one in a join key. Those are long more often than groups are, and must then be fetched to be compared.
+/// A text in a join key costs this much more. Such texts are long more often than groups are, and must then be fetched
+/// to be compared.
 const PER_PROBED_TEXT: f64 = 4.0;
 const PER_AGGREGATE: f64 = 1.0;
-/// Comparing with a stored text, and copying the winner.
+/// An aggregate of texts compares each with the stored one, and copies the winner.
 const PER_TEXT_AGGREGATE: f64 = 20.0;
 const EXPAND: f64 = 1.0;
-/// Growing a table, merging it with those of other threads, and reading it out.
+/// What each key costs in growing its table, merging that with those of other threads, and reading it out.
 const PER_DIRECT_KEY: f64 = 8.0;
 const PER_HASHED_KEY: f64 = 40.0;
-/// A hashed table of more keys is flushed and built again, which costs up to three times that.
+/// A hashed table of more keys is flushed and built again, which costs up to three times as much a key.
 const FLUSHED_KEYS: f64 = 3e6;
 /// A wider key costs in proportion, since the empty rows of its table are as wide.
 const NARROW_KEY_WORDS: f64 = 3.0;
@@ -52,11 +53,11 @@ const KEYS_IN_CACHE: f64 = 500_000.0;
 const MANY_TO_MANY_MARGIN: f64 = 3.0;
 const MOST_MARGINS: usize = 3;
 /// A single join with few rows for each key is nearly one along a foreign key. If its summaries are
-/// [bulky](Estimate::bulky), it gets the whole margin only from so many.
+/// [bulky](Estimate::bulky), it gets the whole margin only with at least this many rows for each key.
 const FULL_MARGIN_REPEATS: f64 = 12.0;
 /// Along foreign keys there is little to win, and an estimate that is a little off would make a loss of it.
 const MANY_TO_ONE_MARGIN: f64 = 0.75;
-/// Nor is a gain of less than this worth the risk that a filter which the native join pushes down is lost.
+/// Along foreign keys, a smaller gain is not worth the risk of losing a filter that the native join pushes down.
 const LEAST_MANY_TO_ONE_GAIN: f64 = 1e6;
 /// Two distinct counts that are within this factor may well be the same.
 const SKETCH_ERROR: f64 = 2.5;
@@ -65,26 +66,27 @@ const REPEATS: f64 = 1.5;
 
 pub struct Estimate {
     fused: f64,
-    /// The part of that which goes into pairing lists with a leaf that only one thread reads.
+    /// How much of the fused cost goes into pairing lists with a leaf that only one thread reads.
     serial: f64,
-    /// By leaf.
-    pub tables: Vec<Table>,
+    /// The table of each node.
+    pub tables: Vec<TableSize>,
     groups: f64,
-    /// A leaf looks up lists, or a table that has been flushed. Row for row, that is slower than the native join.
+    /// Whether some node looks up lists, or a table that has been flushed. Row for row, that is slower than the native join.
     bulky: bool,
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Table {
-    /// That reach it.
+pub struct TableSize {
+    /// The rows that reach the table, and the entries that they make in it.
     pub rows: f64,
     pub entries: f64,
-    /// See [`Node::most_coded`](super::Node::most_coded).
-    pub most_coded: f64,
+    /// See [`Expected::coding_limit`](super::node::Expected::coding_limit).
+    pub coding_limit: f64,
 }
 
 impl Estimate {
-    /// What tells the trees of one query apart. The native plan is no more parallel, so the gate does without it.
+    /// The cost by which the trees of one query are compared. It counts serial work twice. The gate does not, because the
+    /// native plan is no more parallel.
     pub fn elapsed(&self) -> f64 {
         self.fused + self.serial
     }
@@ -158,7 +160,7 @@ fn factors(query: &Query) -> impl Iterator<Item = (InputRef, f64)> {
     products.flat_map(|product| &product.factors).map(move |&at| (at, cost(at)))
 }
 
-/// Finding one row of a table with so many keys.
+/// What it costs to find one row of a table with so many keys.
 fn access(inputs: &[Input], keys: f64) -> f64 {
     let column = |input: &Input| if input.kind == Kind::Text { PER_TEXT_COLUMN } else { PER_KEY_COLUMN };
     let table = if is_direct(inputs, keys) { DIRECT_ACCESS } else { HASHED_ACCESS };
@@ -173,7 +175,7 @@ fn upkeep(inputs: &[Input], keys: f64) -> f64 {
 }
 
 /// Up to how many keys a Bloom filter on this input of a leaf drops enough rows to pay for itself.
-pub fn few_keys(rows: f64, input: Input) -> f64 {
+pub fn bloom_filter_limit(rows: f64, input: Input) -> f64 {
     (rows / 16.0).min(input.distinct.unwrap_or(rows) / 4.0)
 }
 
@@ -205,8 +207,8 @@ fn survival(query: &Query, edge: &Edge, child: &Shape) -> f64 {
 fn delivered(query: &Query, leaf: usize, edges: &[Edge], shapes: &[Shape]) -> f64 {
     let rows = query.leaves[leaf].rows.max(1.0);
     let pushes = |edge: &&Edge| {
-        matches!(edge.kind, JoinKind::Inner | JoinKind::Semi)
-            && edge.keys.iter().any(|key| shapes[edge.child].keys <= few_keys(rows, query.input(key.left)))
+        edge.kind.needs_partner()
+            && edge.keys.iter().any(|key| shapes[edge.child].keys <= bloom_filter_limit(rows, query.input(key.left)))
     };
     let filtered = |edge: &Edge| after_pushdown(rows, rows * survival(query, edge, &shapes[edge.child]) / SKETCH_ERROR);
     edges.iter().filter(pushes).map(filtered).fold(rows, f64::min)
@@ -219,8 +221,13 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         tree.edges_up().iter().map(|edge| edge.map_or_else(Vec::new, |e| sides(&e.keys).1)).collect();
     let mut shapes = vec![Shape::default(); query.leaves.len()];
     factors(query).for_each(|(factor, cost)| shapes[factor.leaf].aggregates += cost);
-    let mut estimate =
-        Estimate { fused: 0.0, serial: 0.0, tables: vec![Table::default(); shapes.len()], groups: 1.0, bulky: false };
+    let mut estimate = Estimate {
+        fused: 0.0,
+        serial: 0.0,
+        tables: vec![TableSize::default(); shapes.len()],
+        groups: 1.0,
+        bulky: false,
+    };
     for &leaf in &tree.order {
         let rank = |edge: &Edge| {
             let child = &shapes[edge.child];
@@ -232,8 +239,8 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         let (edges, inputs) = (&tree.edges[leaf], &query.leaves[leaf].inputs);
 
         let mut rows = query.leaves[leaf].rows.max(1.0);
-        if hub == Some(Hub::Keyed) {
-            // It probes shards that are in cache, and has no table.
+        if hub == Some(HubKind::Keyed) {
+            // A keyed hub probes shards that are in cache, and has no table.
             estimate.fused += rows * (edges.len() - 1) as f64 * access(inputs, rows.min(KEYS_IN_CACHE / 8.0));
             estimate.groups = rows;
             break;
@@ -262,16 +269,16 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         let (key, pairs) = ([&keys_up[leaf][..], &carried].concat(), rows * fan_out);
         let keys = distinct_keys(query, &keys_up[leaf]).min(rows);
         let entries = (keys * distinct_keys(query, &carried)).min(distinct_keys(query, &key)).min(pairs).max(keys);
-        let has_table = hub != Some(Hub::Pairing { distinct: true });
+        let has_table = hub != Some(HubKind::Pairing { distinct: true });
 
-        let most_coded = pairs / ROWS_PER_CODED_ENTRY;
+        let coding_limit = pairs / ROWS_PER_CODED_ENTRY;
         let mut pairing = 0.0;
         for (child, pairs) in lists {
             let mut groups = inputs_at(query, &shapes[child].carried);
             let codes = distinct_keys(query, &shapes[child].carried).min(shapes[child].entries);
-            if has_table && entries <= most_coded && !is_direct(&groups, codes) {
-                estimate.tables[child].most_coded = most_coded;
-                if shapes[child].entries <= most_coded {
+            if has_table && entries <= coding_limit && !is_direct(&groups, codes) {
+                estimate.tables[child].coding_limit = coding_limit;
+                if shapes[child].entries <= coding_limit {
                     estimate.fused += shapes[child].entries * access(&groups, codes) + codes * upkeep(&groups, codes);
                     groups = vec![Input { kind: Kind::I64, dense: true, distinct: Some(codes), ..groups[0] }];
                 }
@@ -289,7 +296,7 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
             let listing = if !carried.is_empty() && leaf != tree.root() { PER_LIST_ENTRY } else { 0.0 };
             estimate.fused += entries * (upkeep(&inputs_at(query, &key), entries) + aggregates + listing);
         }
-        (estimate.tables[leaf], estimate.groups) = (Table { rows: pairs, entries, most_coded: 0.0 }, entries);
+        (estimate.tables[leaf], estimate.groups) = (TableSize { rows: pairs, entries, coding_limit: 0.0 }, entries);
         shapes[leaf] = Shape { keys, entries, carried, aggregates };
     }
     estimate
@@ -324,7 +331,7 @@ pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate, least_joined: 
         join.build_rows * NATIVE_BUILD + (probed * NATIVE_PROBE + join.output_rows * NATIVE_OUTPUT) * speed
     });
     // A SEMI or ANTI join that builds on the parent visits each pair, though its output has none of them.
-    let marks = query.outer_joins.iter().filter(|join| join.kind != JoinKind::Left).map(|join| {
+    let marks = query.outer_joins.iter().filter(|join| !join.kind.passes_columns()).map(|join| {
         let (parent, child) = (query.leaves[join.parent].rows, query.leaves[join.child].rows);
         let pairs = child * (parent / distinct_keys(query, &sides(&join.keys).0)).min(1.0);
         if child > parent { pairs * (NATIVE_PROBE + NATIVE_OUTPUT) * misses(parent) } else { 0.0 }
@@ -357,6 +364,6 @@ fn many_to_many(query: &Query, graph: &Graph) -> Vec<f64> {
         let (left, right) = sides(keys);
         repeats(&left).min(repeats(&right))
     };
-    let left_joins = query.outer_joins.iter().filter(|join| join.kind == JoinKind::Left).map(|join| fewer(&join.keys));
+    let left_joins = query.outer_joins.iter().filter(|join| join.kind.pads_with_nulls()).map(|join| fewer(&join.keys));
     left_joins.chain(graph.neighbours().map(|keys| fewer(&keys))).filter(|&repeats| repeats > REPEATS).collect()
 }

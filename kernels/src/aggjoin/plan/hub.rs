@@ -7,8 +7,18 @@ use super::cost::distinct_keys;
 use super::tree::{Edge, Tree};
 use crate::aggjoin::query::{Equality, Input, InputRef, JoinKind, Leaf, Query};
 
+/// The node of a plan that is no leaf.
+#[derive(Clone)]
+pub struct Hub {
+    /// Its number, which follows those of the leaves.
+    pub node: usize,
+    pub kind: HubKind,
+    /// In the order of its probes. The entries of the first, which is the former root, are the hub's rows.
+    pub children: Vec<usize>,
+}
+
 #[derive(Clone, Copy, PartialEq)]
-pub enum Hub {
+pub enum HubKind {
     /// The groups are exactly the key on which the root joins all its children, and the hub takes every edge. As all
     /// its children have one key, they are merged and joined shard by shard.
     Keyed,
@@ -17,7 +27,8 @@ pub enum Hub {
     Pairing { distinct: bool },
 }
 
-/// The query with a hub as one more leaf, and its tree, in which the former root is the hub's first child.
+/// The tree with a hub above the former root. The cost model and the compiler read a node's inputs from a query, so
+/// this also returns one that has the hub's inputs after those of the leaves.
 pub fn add_hub(query: &Query, tree: &Tree) -> Option<(Query, Tree)> {
     let (root, hub) = (tree.root(), query.leaves.len());
     let carries = tree.carriers();
@@ -33,7 +44,8 @@ pub fn add_hub(query: &Query, tree: &Tree) -> Option<(Query, Tree)> {
             key.extend((!key.contains(&input)).then_some(input));
         }
     }
-    let inner_keys = || tree.edges[root].iter().filter(|edge| edge.kind == JoinKind::Inner).flat_map(|edge| &edge.keys);
+    let is_inner = |edge: &&Edge| edge.kind.needs_partner() && edge.kind.passes_columns();
+    let inner_keys = || tree.edges[root].iter().filter(is_inner).flat_map(|edge| &edge.keys);
     let keeps_null = |at| query.input(at).nullable && inner_keys().all(|key| key.left != at || key.null_safe);
     let inputs: Vec<Input> =
         key.iter().map(|&at| Input { nullable: keeps_null(at), cost: 0.0, ..query.input(at) }).collect();
@@ -59,7 +71,7 @@ pub fn add_hub(query: &Query, tree: &Tree) -> Option<(Query, Tree)> {
     tree.edges[root] = kept;
     tree.edges.push(edges);
     tree.order.push(hub);
-    tree.hub = Some(if pairs { Hub::Pairing { distinct } } else { Hub::Keyed });
+    tree.hub = Some(if pairs { HubKind::Pairing { distinct } } else { HubKind::Keyed });
     tree.groups.iter_mut().filter(|group| group.input.leaf == root).for_each(|group| group.input = at_hub(group.input));
     let rows = distinct_keys(query, &key).min(query.leaves[root].rows);
     let mut query = query.clone();

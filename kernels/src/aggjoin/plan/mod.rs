@@ -1,39 +1,38 @@
 //! From a [`Query`] to a [`Plan`]: find the join trees, take the cheapest, hold it against the native plan, and lay
-//! out each leaf's work.
+//! out each node's work.
 
 mod cost;
 mod hub;
 mod node;
 mod program;
 mod sharing;
-mod terms;
 mod tree;
 
 use std::borrow::Cow;
 use std::fmt;
 
 pub use cost::Costs;
-pub(super) use hub::Hub;
-pub(super) use node::{Node, Operand, Probe, Step};
+pub(super) use hub::{Hub, HubKind};
+pub(super) use node::{Accumulation, Node, Offer, Operand, Probe, Reading};
 pub use sharing::Sharing;
-pub(super) use terms::{Form, Output, Part};
 
+use super::aggregates::Output;
 use super::query::{JoinKind, MAX_LEAVES, Query};
 use program::Program;
 use tree::Graph;
 
-/// Roots tried: the largest leaves and those with groups. This keeps planning quadratic in the number of leaves.
+/// So many leaves are tried as the root: those with groups, and then the largest. The limit keeps planning quadratic in the number of leaves.
 const ROOTS_TRIED: usize = 12;
 
 pub struct Plan {
-    /// By leaf.
+    /// The leaves by their numbers, and then any hub.
     pub(super) nodes: Vec<Node>,
-    /// Children before their parents; the root is last.
+    /// The nodes, with children before their parents. The root is last.
     order: Vec<usize>,
     pub(super) hub: Option<Hub>,
     /// For each group of the query, its column in the root's key.
     pub(super) groups: Vec<usize>,
-    pub(super) outputs: Vec<Output<usize>>,
+    pub(super) outputs: Vec<Output>,
     /// The root's state words that tell of an overflowed product.
     pub(super) checks: Vec<usize>,
     pub costs: Costs,
@@ -96,29 +95,17 @@ impl Plan {
             .expect("block zero has a leaf");
         let Program { nodes, groups, outputs, checks } = program::compile(&extended, &tree, &estimate.tables);
         let costs = cost::compare(query, &graph, &estimate, least_joined);
-        Ok(Self {
-            nodes,
-            order: tree.order,
-            hub: tree.hub,
-            groups,
-            outputs,
-            checks,
-            costs,
-            sharing: Sharing::new(query),
-        })
+        let children = tree.edges[tree.root()].iter().map(|edge| edge.child).collect();
+        let hub = tree.hub.map(|kind| Hub { node: tree.root(), kind, children });
+        Ok(Self { nodes, order: tree.order, hub, groups, outputs, checks, costs, sharing: Sharing::new(query) })
     }
 
-    /// Whether this is a leaf that the planner added after those of the query. It takes no rows.
-    pub fn is_hub(&self, leaf: usize) -> bool {
-        self.hub.is_some() && leaf == self.root()
+    /// Whether this node is the hub, which the planner added after the leaves of the query. The host does not feed it.
+    pub fn is_hub(&self, node: usize) -> bool {
+        self.hub.as_ref().is_some_and(|hub| hub.node == node)
     }
 
-    /// Empty without a hub. The first is the former root.
-    pub(super) fn hub_children(&self) -> impl Iterator<Item = usize> {
-        self.nodes[self.root()].probes.iter().filter(|_| self.hub.is_some()).map(|probe| probe.child)
-    }
-
-    /// The leaves, each after its children.
+    /// The nodes, each after its children.
     pub fn order(&self) -> &[usize] {
         &self.order
     }
@@ -145,18 +132,17 @@ impl Plan {
     }
 
     /// Up to how many keys a leaf may have for one column of them to make a useful filter on its parent's scan.
-    pub(super) fn few_keys(&self, leaf: usize, column: usize) -> usize {
+    pub(super) fn bloom_filter_limit(&self, leaf: usize, column: usize) -> usize {
         let of_parent = |parent: &Node| {
             let probe = parent.probes.iter().find(|probe| probe.child == leaf)?;
-            Some(cost::few_keys(parent.rows, parent.inputs[probe.keys[column]]) as usize)
+            Some(cost::bloom_filter_limit(parent.expected.rows_read, parent.inputs[probe.keys[column]]) as usize)
         };
         self.nodes.iter().find_map(of_parent).unwrap_or(0)
     }
 
     /// Inputs whose values are of no use unless a child has them, and which a scan may filter.
     pub fn restrictions(&self, leaf: usize) -> Vec<Restriction> {
-        let required =
-            self.nodes[leaf].probes.iter().filter(|probe| matches!(probe.kind, JoinKind::Inner | JoinKind::Semi));
+        let required = self.nodes[leaf].probes.iter().filter(|probe| probe.kind.needs_partner());
         let of_probe = |probe: &Probe| {
             let columns = probe.keys.iter().zip(&self.nodes[probe.child].key_columns).enumerate();
             columns

@@ -1,4 +1,4 @@
-//! Each leaf's work, in terms of the word columns of its batch:
+//! The work of one node of the join tree, which is a leaf or a hub, in terms of the word columns of its batch:
 //!
 //! ```text
 //! | input 0: words, not NULL | input 1 ... | probe 0: the child's states, its carried groups | probe 1 ... |
@@ -6,44 +6,77 @@
 
 use std::ops::Range;
 
-use super::terms::Part;
+use crate::aggjoin::aggregates::StateKind;
 use crate::aggjoin::query::{Input, JoinKind};
-use crate::aggjoin::state::Op;
-use crate::column::{Kind, Words};
+use crate::column::Kind;
 use crate::keys::{Bounds, KeyColumn};
+use crate::words::Layout;
+
+/// What a node's finished table offers to whoever reads it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Offer {
+    /// One entry for each key.
+    #[default]
+    Keyed,
+    /// For each key towards the parent, a list with an entry for each combination of the groups below.
+    Listed,
+}
+
+/// How a node's finished table is read.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Reading {
+    /// Its parent looks up keys in it.
+    #[default]
+    Probed,
+    /// It is read once from end to end, so its shards need never be in memory together.
+    Streamed,
+    /// It stays unmerged until its siblings are finished, and they are then all sharded alike.
+    WithSiblings,
+}
 
 #[derive(Clone, Default)]
 pub struct Node {
     pub inputs: Vec<Input>,
+    /// The columns of its batch.
+    pub layout: Layout,
     /// The first column of each input.
     pub input_columns: Vec<usize>,
     /// A row takes part only if it is not zero in these columns.
     pub required: Vec<usize>,
     pub probes: Vec<Probe>,
-    /// The table's key: the edge towards the parent, then the leaf's own groups, then those that its children carry.
+    /// The table's key: the edge towards the parent, then the node's own groups, then those that its children carry.
     pub key_columns: Vec<KeyColumn>,
     pub edge_inputs: Vec<usize>,
     pub group_inputs: Vec<usize>,
-    /// The first is the weight.
-    pub steps: Vec<Step>,
-    pub state_words: usize,
-    /// By column, the last probe that reads it; the number of probes if the table does.
+    /// One for each term. The first is the weight.
+    pub accumulations: Vec<Accumulation>,
+    /// The state words of the table's rows.
+    pub states: Layout,
+    /// For each column, the last probe that reads it, or the number of probes if the table does.
     pub last_use: Vec<Option<usize>>,
-    /// The first column of each text.
-    pub texts: Vec<usize>,
+    /// Whether it lies below a LEFT join, and so has an entry for the row of NULLs.
     pub null_extended: bool,
-    /// Estimates: the rows that it reads, those that reach its table, and the entries that they make.
-    pub rows: f64,
-    pub expected_rows: usize,
-    pub expected_keys: usize,
-    /// The rows that it reads, or that its parent does if those are more.
-    pub expected_visits: usize,
-    /// By key column, if statistics give one.
-    pub expected_ranges: Vec<Option<(i64, i64)>>,
-    /// Up to how many entries its lists may have for it to pay to give their groups codes.
-    pub most_coded: usize,
+    pub offer: Offer,
+    pub reading: Reading,
+    pub expected: Expected,
 }
 
+/// The planner's estimates for a node. They affect only its speed.
+#[derive(Clone, Default)]
+pub struct Expected {
+    pub rows_read: f64,
+    /// The rows that reach its table, and the keys that they make there.
+    pub table_rows: usize,
+    pub keys: usize,
+    /// The rows that it reads, or that its parent does if those are more.
+    pub visits: usize,
+    /// The range of each key column, if statistics give one.
+    pub ranges: Vec<Option<(i64, i64)>>,
+    /// It pays to give codes to the groups of its lists if they have at most so many entries.
+    pub coding_limit: usize,
+}
+
+/// The look-up of one child's summary.
 #[derive(Clone)]
 pub struct Probe {
     pub child: usize,
@@ -51,9 +84,10 @@ pub struct Probe {
     pub keys: Vec<usize>,
     /// A row has a partner only if it is not zero in these columns.
     pub required: Vec<usize>,
+    /// The columns that take the child's states, and the groups that it carries.
     pub states: Range<usize>,
     pub carried: Range<usize>,
-    /// Which of the table's key columns those are.
+    /// Which of the table's key columns the carried groups are.
     pub groups: Range<usize>,
     /// Under a LEFT join that carries no groups, a column with the child's weight, and zero for a miss.
     pub matches: Option<usize>,
@@ -61,10 +95,10 @@ pub struct Probe {
 
 /// Accumulates one term: the product of the values, as often as the product of the counts.
 #[derive(Clone)]
-pub struct Step {
-    pub op: Op,
+pub struct Accumulation {
+    pub kind: StateKind,
     /// Where the state lies in the table's rows.
-    pub offset: usize,
+    pub words: Range<usize>,
     pub counts: Vec<usize>,
     pub values: Vec<Operand>,
 }
@@ -74,7 +108,6 @@ pub enum Operand {
     Input {
         column: usize,
         kind: Kind,
-        part: Part,
     },
     /// A child's state.
     State {
@@ -83,63 +116,51 @@ pub enum Operand {
     },
 }
 
-impl Step {
-    /// Its columns among those of all the state words.
-    pub fn state_among<'a>(&self, states: &'a [Words]) -> Vec<Words<'a>> {
-        states[self.offset..][..self.op.words()].iter().map(|words| Words::Borrowed(words)).collect()
-    }
-}
-
 impl Node {
     pub fn not_null_column(&self, input: usize) -> usize {
         self.input_columns[input] + self.inputs[input].kind.words()
     }
 
-    /// Whether its summary has a list of groups for each key.
-    pub fn carries_groups(&self) -> bool {
-        self.key_columns.len() > self.edge_inputs.len()
+    /// The groups that each entry of its lists carries.
+    pub fn carried_groups(&self) -> &[KeyColumn] {
+        &self.key_columns[self.edge_inputs.len()..]
     }
 
-    /// The first word of each text in a summary's entry, which is the states and then the carried groups.
-    pub fn entry_texts(&self) -> Vec<usize> {
-        let mut texts = self.state_texts();
-        let mut word = self.state_words;
-        for key in &self.key_columns[self.edge_inputs.len()..] {
-            texts.extend((key.kind == Kind::Text).then_some(word));
-            word += key.words();
-        }
-        texts
-    }
-
-    pub fn state_texts(&self) -> Vec<usize> {
-        self.steps.iter().flat_map(|step| step.op.texts().into_iter().map(|word| step.offset + word)).collect()
-    }
-
-    /// Of the table's key words.
+    /// The bounds that statistics give to the words of the table's key.
     pub fn expected_bounds(&self) -> Option<Bounds> {
         let axes = |(&range, key): (_, &KeyColumn)| [range].into_iter().chain(key.nullable.then_some(Some((1, 1))));
-        self.expected_ranges.iter().zip(&self.key_columns).flat_map(axes).collect::<Option<_>>().map(Bounds)
+        self.expected.ranges.iter().zip(&self.key_columns).flat_map(axes).collect::<Option<_>>().map(Bounds)
     }
 
     /// The node for children that carry one code in the place of their groups. `codes` has their number, by probe.
     pub fn with_codes(&self, codes: &[Option<usize>]) -> Self {
         let mut node = self.clone();
-        // Backwards, so that the key columns still to be replaced stay where they are.
+        // The last probe comes first, so that the key columns still to be replaced stay where they are.
         for (probe, &codes) in node.probes.iter_mut().zip(codes).rev() {
             let Some(codes) = codes else { continue };
             node.key_columns.splice(probe.groups.clone(), [KeyColumn { kind: Kind::I64, nullable: false }]);
-            node.expected_ranges.splice(probe.groups.clone(), [Some((0, codes as i64 - 1))]);
-            node.texts.retain(|column| !probe.carried.contains(column));
+            node.expected.ranges.splice(probe.groups.clone(), [Some((0, codes as i64 - 1))]);
+            let after = node.layout.slice(probe.carried.end..node.layout.words());
+            node.layout = node.layout.slice(0..probe.carried.start);
+            node.layout.append(&Layout::numbers(probe.carried.len()));
+            node.layout.append(&after);
             node.last_use[probe.carried.clone()][1..].fill(None);
             probe.carried.end = probe.carried.start + 1;
         }
         node
     }
 
-    pub(super) fn add_columns(&mut self, count: usize) -> Range<usize> {
-        let start = self.last_use.len();
-        self.last_use.resize(start + count, None);
-        start..start + count
+    /// The columns that exist before probe `stage` and are read from then on: a range for each number or text.
+    pub fn live_columns(&self, stage: usize) -> Vec<Range<usize>> {
+        let always_one = |column| {
+            (0..self.inputs.len()).any(|input| !self.inputs[input].nullable && self.not_null_column(input) == column)
+        };
+        let begins_text = |column| self.layout.texts().contains(&column);
+        (0..self.probes[stage].states.start)
+            .filter(|&column| self.last_use[column] >= Some(stage) && !always_one(column))
+            .filter(|&column| !begins_text(column.wrapping_sub(1)))
+            .map(|column| column..column + 1 + usize::from(begins_text(column)))
+            .collect()
     }
 
     fn columns_of(&self, input: usize) -> Range<usize> {
@@ -147,6 +168,7 @@ impl Node {
     }
 
     pub(super) fn note_uses(&mut self) {
+        self.last_use = vec![None; self.layout.words()];
         let mut uses: Vec<(Range<usize>, usize)> = Vec::new();
         for (index, probe) in self.probes.iter().enumerate() {
             uses.extend(probe.keys.iter().map(|&input| (self.columns_of(input), index)));
@@ -155,10 +177,10 @@ impl Node {
         let end = self.probes.len();
         uses.extend(self.edge_inputs.iter().chain(&self.group_inputs).map(|&input| (self.columns_of(input), end)));
         uses.extend(self.probes.iter().map(|probe| (probe.carried.clone(), end)));
-        for step in &self.steps {
-            uses.extend(step.counts.iter().map(|&column| (column..column + 1, end)));
-            uses.extend(step.values.iter().map(|value| match *value {
-                Operand::Input { column, kind, .. } => (column..column + kind.words() + 1, end),
+        for accumulation in &self.accumulations {
+            uses.extend(accumulation.counts.iter().map(|&column| (column..column + 1, end)));
+            uses.extend(accumulation.values.iter().map(|value| match *value {
+                Operand::Input { column, kind } => (column..column + kind.words() + 1, end),
                 Operand::State { column, words } => (column..column + words, end),
             }));
         }

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use super::hub::Hub;
+use super::hub::HubKind;
 use crate::aggjoin::query::{Equality, InputRef, JoinKind, Query};
 
 pub struct Variable {
@@ -26,7 +26,7 @@ pub struct Graph<'a> {
 pub struct Edge {
     pub child: usize,
     pub kind: JoinKind,
-    /// With the parent on the left.
+    /// Each has the parent's input on the left.
     pub keys: Vec<Equality>,
     pub guard: Option<usize>,
 }
@@ -40,14 +40,14 @@ pub struct Group {
 
 #[derive(Clone)]
 pub struct Tree {
-    /// By leaf, the edges to its children.
+    /// For each node, the edges to its children.
     pub edges: Vec<Vec<Edge>>,
-    /// Children before their parents.
+    /// The nodes, with children before their parents.
     pub order: Vec<usize>,
     /// One for each group of the query; equal groups are identical.
     pub groups: Vec<Group>,
-    /// If the root is not a leaf of the query.
-    pub hub: Option<Hub>,
+    /// `Some` if the root is no leaf of the query.
+    pub hub: Option<HubKind>,
 }
 
 /// Where leaves that share a variable hang.
@@ -142,7 +142,7 @@ impl<'a> Graph<'a> {
                 guard: join.guard,
             });
         }
-        // Depth first, so that few summaries are alive at once.
+        // The order is depth first, so that few summaries are alive at once.
         let (mut order, mut pending) = (Vec::new(), vec![root]);
         while let Some(leaf) = pending.pop() {
             order.push(leaf);
@@ -211,7 +211,7 @@ impl Tree {
         carries
     }
 
-    /// The edge from the leaf's parent.
+    /// For each node, the edge from its parent.
     pub fn edges_up(&self) -> Vec<Option<&Edge>> {
         let mut up = vec![None; self.edges.len()];
         self.edges.iter().flatten().for_each(|edge| up[edge.child] = Some(edge));

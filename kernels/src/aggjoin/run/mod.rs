@@ -1,77 +1,99 @@
 //! Running a [`Plan`]. The host reads each leaf after its children, on its own threads. For each leaf it
 //!
 //! 1. gives batches to any number of [`Sink`]s, and hands each back with [`Execution::combine`];
-//! 2. calls [`Execution::advance`], and [`Execution::step`] for each step that this returns, until there are none.
+//! 2. runs the leaf's [`Execution::job`] to its end.
 //!
-//! After the root, it drains every one of [`Execution::parts`] with an [`Emitter`].
+//! After the last leaf, it drains every one of [`Execution::parts`] with an [`Emitter`].
 
 mod accumulate;
-mod batch;
-mod budget;
-mod codes;
+mod coding;
 mod emit;
 mod execution;
-mod expand;
-mod finish;
 mod hub;
+mod hub_join;
+mod limits;
 mod merge;
+mod nodes;
 mod outer_product;
-mod parts;
-mod probe;
+mod part;
+mod partial;
 mod report;
 mod restrict;
+mod shared;
 mod sink;
 mod spill;
-mod summary;
+mod strategy;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub use crate::host::Host;
-pub use emit::Emitter;
+pub use emit::{Emitter, ResultColumn};
 pub use execution::Execution;
-pub use finish::ResultColumn;
-pub use report::LeafReport;
+pub use report::NodeReport;
 pub use restrict::KeyFilter;
 pub use sink::Sink;
 
-use super::plan::{Node, Plan};
+use super::edges::Formats;
+use super::plan::{Node, Offer, Plan};
+use crate::error::Result;
 use crate::host::SharedPool;
-use crate::keys::KeyFormat;
-use budget::Budget;
+use crate::keys::KeyTable;
+use limits::Limits;
 
-pub use crate::column::BATCH_ROWS;
+/// A hashed table is between a quarter and a half full.
+const SLOTS_PER_KEY: usize = 3;
 
-/// What every part of one execution shares.
+/// What all the nodes of one execution share.
 struct Context {
     plan: Arc<Plan>,
     pool: SharedPool,
-    budget: Budget,
-    /// By leaf, for its table's key.
-    table_formats: Vec<KeyFormat>,
-    /// By leaf, for the key towards its parent: the table's own, unless it carries groups.
-    edge_formats: Vec<KeyFormat>,
+    limits: Limits,
+    /// The formats of each node.
+    formats: Vec<Formats>,
 }
 
-/// One leaf of one execution.
+/// What the work on one node needs to know.
 #[derive(Clone, Copy)]
-struct Leaf<'a> {
+struct Scope<'a> {
     context: &'a Context,
     node: &'a Node,
-    table_format: &'a KeyFormat,
-    edge_format: &'a KeyFormat,
-    /// Its summary has a list of entries for each key.
-    has_lists: bool,
+    formats: &'a Formats,
 }
 
 impl Context {
-    fn leaf(&self, index: usize) -> Leaf<'_> {
-        let node = &self.plan.nodes[index];
-        Leaf {
-            context: self,
-            node,
-            table_format: &self.table_formats[index],
-            edge_format: &self.edge_formats[index],
-            has_lists: index != self.plan.root() && node.carries_groups(),
+    fn scope(&self, node: usize) -> Scope<'_> {
+        Scope { context: self, node: &self.plan.nodes[node], formats: &self.formats[node] }
+    }
+}
+
+impl Scope<'_> {
+    /// Whether the table becomes lists, and so is sharded by only the first columns of its key.
+    fn has_lists(self) -> bool {
+        match self.node.offer {
+            Offer::Keyed => false,
+            Offer::Listed => true,
         }
     }
+
+    /// An empty table for one of `threads` that share the node's rows.
+    fn new_table_among(self, threads: usize) -> Result<KeyTable> {
+        let Node { states, expected, .. } = self.node;
+        let table =
+            KeyTable::new(&self.context.pool, &self.formats.table, states.words(), expected.table_rows / threads)?;
+        Ok(table.with_states(states).expecting(expected.keys, expected.visits, self.node.expected_bounds()))
+    }
+
+    fn new_table(self) -> Result<KeyTable> {
+        self.new_table_among(self.context.limits.threads)
+    }
+
+    /// What so many entries take in a hashed table and, if there are any, in lists.
+    fn hashed_bytes(self, entries: usize) -> usize {
+        let words = self.node.states.words() + self.formats.table.words();
+        entries.saturating_mul(8 * words * (SLOTS_PER_KEY + usize::from(self.has_lists())))
+    }
+}
+
+/// A panic has failed the query by the time that anyone finds its lock poisoned.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

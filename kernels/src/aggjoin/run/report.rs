@@ -1,10 +1,10 @@
-//! What `EXPLAIN ANALYZE` and the trace say of a leaf.
+//! What `EXPLAIN ANALYZE` and the trace say of a node.
 
 use std::fmt;
 
-/// What a finished leaf did.
+/// What a finished node did.
 #[derive(Clone, Copy, Debug)]
-pub struct LeafReport {
+pub struct NodeReport {
     pub rows: usize,
     /// For a table that is not merged yet, a key counts once for each thread and each flush that had it.
     pub keys: usize,
@@ -16,7 +16,7 @@ pub struct LeafReport {
     pub spilled: bool,
 }
 
-impl fmt::Display for LeafReport {
+impl fmt::Display for NodeReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (bound, table) = (if self.merged { "" } else { "up to " }, if self.direct { "direct" } else { "hashed" });
         write!(f, "{} rows, {bound}{} keys, {table}", self.rows, self.keys)?;

@@ -1,189 +1,156 @@
-//! One thread's work on one leaf: probe each child in turn, then accumulate.
+//! One thread's work on one node: probe each child in turn, then accumulate.
 //!
 //! A child whose summary does not fit in memory cannot be probed yet. The batch is then put aside as it stands,
 //! partitioned by that child's key, and later taken up again at that probe, with one shard of the summary loaded.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::accumulate::{add_rows, contribution, table_keys};
-use super::batch::{Batch, nonzero};
-use super::codes::Coding;
-use super::merge::Partial;
+use super::accumulate::Additions;
+use super::coding::Coding;
 use super::outer_product::accumulate_runs;
-use super::probe::{Lookup, Probed, probe};
-use super::spill::{Spill, SpillWriter};
-use super::summary::Entries;
-use super::{Context, Leaf};
-use crate::aggjoin::plan::Node;
-use crate::aggjoin::query::JoinKind;
-use crate::column::{Column, Words};
+use super::shared::{Accumulator, Shared};
+use super::{Context, Scope};
+use crate::aggjoin::edges::{Batch, Entries, Expansion, Lookup, Probed, nonzero, probe};
+use crate::column::Column;
 use crate::error::Result;
 use crate::keys::KeyTable;
-
-/// Rows put aside are collected up to this size, so that a piece fills a good part of a block.
-const DEFERRED_BYTES: usize = 64 << 20;
+use crate::words::WordColumns;
 
 pub struct Sink {
     context: Arc<Context>,
-    pub(super) leaf: usize,
-    coding: Option<Coding>,
-    /// By probe.
+    pub(super) node: usize,
+    shared: Arc<Shared>,
+    /// What each probe finds of its child.
     pub(super) lookups: Vec<Lookup>,
-    pub(super) output: Output,
+    /// If some children carry codes, the table that accumulates by those.
+    coded: Option<(Coding, KeyTable)>,
+    pub(super) accumulator: Accumulator,
+    /// The rows that it has read since it was last combined.
     pub(super) rows: usize,
 }
 
-pub(super) struct Output {
-    pub partial: Partial,
-    /// The table of codes, if there is a [`Coding`].
-    front: Option<KeyTable>,
-    /// By probe, the rows put aside.
-    pub deferred: Vec<Option<SpillWriter>>,
-}
-
-/// The way of a batch from a probe to the table.
-struct Passage<'a> {
-    /// With the coding applied.
-    leaf: Leaf<'a>,
-    /// With the leaf as it is without.
-    coding: Option<(&'a Coding, Leaf<'a>)>,
+/// A sink, borrowed so that batches can refer to its node and its children while its tables change.
+pub(super) struct Pipeline<'a> {
+    /// The scope of the batches, which has the coding applied.
+    pub scope: Scope<'a>,
+    /// The scope of the accumulator, whose keys hold the groups themselves.
+    uncoded: Scope<'a>,
+    shared: &'a Shared,
     lookups: &'a [Lookup],
-    output: &'a mut Output,
+    coded: Option<(&'a Coding, &'a mut KeyTable)>,
+    accumulator: &'a mut Accumulator,
 }
 
 impl Sink {
-    pub(super) fn new(context: Arc<Context>, index: usize, lookups: Vec<Lookup>) -> Result<Self> {
-        let leaf = context.leaf(index);
-        let coding = Coding::new(leaf, &lookups);
-        let output = Output {
-            partial: Partial::new(leaf)?,
-            front: coding.as_ref().map(|coding| coding.apply(leaf).new_table()).transpose()?,
-            deferred: lookups.iter().map(|_| None).collect(),
-        };
-        Ok(Self { context, leaf: index, coding, lookups, output, rows: 0 })
+    pub(super) fn new(context: Arc<Context>, node: usize, shared: Arc<Shared>, lookups: Vec<Lookup>) -> Result<Self> {
+        let scope = context.scope(node);
+        let with_table = |coding: Coding| coding.apply(scope).new_table().map(|table| (coding, table));
+        let (coded, accumulator) =
+            (Coding::new(scope, &lookups).map(with_table).transpose()?, Accumulator::new(scope)?);
+        Ok(Self { context, node, shared, lookups, coded, accumulator, rows: 0 })
     }
 
-    fn passage(&mut self) -> Passage<'_> {
-        let (leaf, coding) = (self.context.leaf(self.leaf), self.coding.as_ref());
-        Passage {
-            leaf: coding.map_or(leaf, |coding| coding.apply(leaf)),
-            coding: coding.map(|coding| (coding, leaf)),
+    pub(super) fn pipeline(&mut self) -> Pipeline<'_> {
+        let uncoded = self.context.scope(self.node);
+        let coded = self.coded.as_mut().map(|(coding, table)| (&*coding, table));
+        let scope = coded.as_ref().map_or(uncoded, |&(coding, _)| coding.apply(uncoded));
+        Pipeline {
+            scope,
+            uncoded,
+            shared: &self.shared,
             lookups: &self.lookups,
-            output: &mut self.output,
+            coded,
+            accumulator: &mut self.accumulator,
         }
     }
 
     /// Takes one column for each of the leaf's inputs.
     pub fn push(&mut self, rows: usize, inputs: &[Column]) -> Result<()> {
-        let node = self.context.leaf(self.leaf).node;
         self.rows += rows;
-        let mut batch = Batch::new(node, rows, inputs);
-        let kept = batch.product(&node.required).and_then(|flags| nonzero(&flags));
-        batch.forget_before(node, 0);
+        let mut pipeline = self.pipeline();
+        let mut batch = Batch::of_inputs(pipeline.scope.node, rows, inputs);
+        let kept = batch.product(&pipeline.scope.node.required).and_then(|flags| nonzero(&flags));
+        batch.forget_before(0);
         if let Some(kept) = kept {
             batch = batch.select(&kept);
         }
-        if batch.rows == 0 { Ok(()) } else { self.passage().run(0, batch) }
-    }
-
-    /// Takes entries of a hub's first child, which have thus passed the first probe.
-    pub(super) fn feed(&mut self, batch: Batch) -> Result<()> {
-        self.rows += batch.rows;
-        self.passage().run(1, batch)
+        if batch.rows == 0 { Ok(()) } else { pipeline.run(0, batch) }
     }
 
     /// Takes up rows that were put aside at probe `stage`.
-    pub(super) fn resume(&mut self, stage: usize, rows: usize, columns: Vec<Words>) -> Result<()> {
-        let mut passage = self.passage();
-        let node = passage.leaf.node;
-        let mut batch = Batch { rows, columns: vec![None; node.last_use.len()] };
-        live_columns(node, stage)
-            .into_iter()
-            .zip(columns)
-            .for_each(|(column, words)| batch.columns[column] = Some(words));
-        passage.run(stage, batch)
-    }
-
-    /// Afterwards the partial has all that was accumulated.
-    pub(super) fn settle(&mut self) -> Result<()> {
-        match (&self.coding, &mut self.output.front) {
-            (Some(coding), Some(front)) => coding.drain(self.context.leaf(self.leaf), front, &mut self.output.partial),
-            _ => Ok(()),
+    pub(super) fn resume(&mut self, stage: usize, mut rows: WordColumns) -> Result<()> {
+        let mut pipeline = self.pipeline();
+        let mut batch = Batch::new(pipeline.scope.node, rows.rows);
+        for columns in pipeline.scope.node.live_columns(stage).into_iter().rev() {
+            batch.fill(columns.start, rows.split_off(rows.len() - columns.len()));
         }
+        pipeline.run(stage, batch)
     }
 }
 
-/// The columns that exist before probe `stage` and are read from then on.
-fn live_columns(node: &Node, stage: usize) -> Vec<usize> {
-    let always_one = |column| {
-        (0..node.inputs.len()).any(|input| !node.inputs[input].nullable && node.not_null_column(input) == column)
-    };
-    (0..node.probes[stage].states.start)
-        .filter(|&column| node.last_use[column] >= Some(stage) && !always_one(column))
-        .collect()
-}
-
-impl Passage<'_> {
-    fn run(&mut self, stage: usize, batch: Batch) -> Result<()> {
+impl Pipeline<'_> {
+    /// Takes a batch from probe `stage` on, to the table.
+    pub fn run(&mut self, stage: usize, batch: Batch) -> Result<()> {
         let Some(lookup) = self.lookups.get(stage) else { return self.accumulate(&batch) };
-        let Some(child) = lookup.child() else { return self.defer(stage, &batch) };
-        let mut expansion = match probe(self.leaf, stage, child, batch) {
-            Probed::Nothing => return Ok(()),
-            Probed::Rows(batch) => return self.run(stage + 1, batch),
-            Probed::Lists(expansion) => expansion,
-        };
-        let (lists, table) = (child.lists(), self.output.front.as_mut().unwrap_or(&mut self.output.partial.table));
-        if stage + 1 < self.lookups.len() || !accumulate_runs(self.leaf, table, &expansion, &lists)? {
-            while let Some(piece) = expansion.next_piece(&self.leaf.node.probes[stage], &lists) {
-                self.leaf.context.pool.poll()?;
-                self.run(stage + 1, piece)?;
-            }
+        let Some(summary) = &lookup.summary else { return self.defer(stage, &batch) };
+        match probe(batch, stage, summary, lookup.null_entry.as_deref()) {
+            Probed::Nothing => Ok(()),
+            Probed::Rows(batch) => self.run(stage + 1, batch),
+            Probed::Lists(expansion) if stage + 1 == self.lookups.len() && self.accumulate_runs(&expansion)? => Ok(()),
+            Probed::Lists(mut expansion) => expansion.try_for_each(|pairs| {
+                self.scope.context.pool.poll()?;
+                self.run(stage + 1, pairs)
+            }),
         }
-        Ok(())
+    }
+
+    /// Moves what was accumulated by codes to the accumulator.
+    pub fn decode(&mut self) -> Result<()> {
+        let Some((coding, table)) = &mut self.coded else { return Ok(()) };
+        coding.drain(self.uncoded, table, |entries| self.accumulator.add(self.uncoded, self.shared, entries))
     }
 
     fn accumulate(&mut self, batch: &Batch) -> Result<()> {
-        let (leaf, Output { partial, front, .. }) = (self.leaf, &mut *self.output);
-        let (keys, weights) = (table_keys(leaf, batch), batch.product(&leaf.node.steps[0].counts));
-        let states = |step: &_| contribution(batch, step);
-        let Some(((coding, plain), front)) = self.coding.zip(front.as_mut()) else {
-            return partial.add(leaf, &keys, weights.as_deref(), states);
-        };
-        while !add_rows(leaf, front, partial.limit / 2, &keys, weights.as_deref(), states)? {
-            coding.drain(plain, front, partial)?;
+        let rows = Additions::of_batch(self.scope, batch);
+        while let Some((_, table)) = &mut self.coded {
+            if rows.add_to(self.scope, table, self.accumulator.limit / 2)? {
+                return Ok(());
+            }
+            self.decode()?;
         }
-        Ok(())
+        self.accumulator.add(self.scope, self.shared, &rows)
+    }
+
+    fn accumulate_runs(&mut self, expansion: &Expansion) -> Result<bool> {
+        let into = |table: &mut KeyTable| accumulate_runs(&self.scope.context.pool, table, expansion);
+        match &mut self.coded {
+            Some((_, table)) => into(table),
+            None => self.accumulator.with_table(self.scope, self.shared, into),
+        }
     }
 
     fn defer(&mut self, stage: usize, batch: &Batch) -> Result<()> {
-        let (context, node) = (self.leaf.context, self.leaf.node);
-        let live = live_columns(node, stage);
-        let writer = self.output.deferred[stage].get_or_insert_with(|| {
-            let texts = (0..live.len()).filter(|&index| node.texts.contains(&live[index])).collect();
-            SpillWriter::new(Spill::new(&context.pool, live.len(), texts), context.budget.table_limit(DEFERRED_BYTES))
-        });
-        let format = &context.edge_formats[node.probes[stage].child];
-        let columns: Vec<Words> = live.iter().map(|&column| batch.words(column)).collect();
-        writer.push(&columns, &format.hashes(&batch.keys(node, &node.probes[stage].keys, format)), &context.budget)
+        let (probe, mut rows) = (&self.scope.node.probes[stage], WordColumns::new(batch.rows));
+        self.scope.node.live_columns(stage).into_iter().for_each(|columns| rows.append(batch.view(columns)));
+        let format = &self.scope.context.formats[probe.child].edge;
+        self.shared.defer(self.scope, stage, &rows, &format.hashes(&batch.keys(&probe.keys, format)))
     }
 }
 
 /// The entry of the one row in which every column of this leaf, and of those below it, is NULL.
-pub(super) fn null_entry(leaf: Leaf, lookups: &[Lookup], inputs: &[Column]) -> Result<Entries> {
-    let mut batch = Batch::new(leaf.node, 1, inputs);
-    for (probe, lookup) in leaf.node.probes.iter().zip(lookups) {
-        if matches!(probe.kind, JoinKind::Inner | JoinKind::Left) {
+pub(super) fn null_entry(scope: Scope, lookups: &[Lookup], inputs: &[Column]) -> Result<Entries> {
+    let mut batch = Batch::of_inputs(scope.node, 1, inputs);
+    for (probe, lookup) in scope.node.probes.iter().zip(lookups) {
+        if probe.kind.passes_columns() {
             let entry = lookup.null_entry.as_ref().expect("what lies below a LEFT join has its row of NULLs");
-            for (column, words) in batch.columns[probe.states.start..].iter_mut().zip(&entry.columns) {
-                *column = Some(Cow::Borrowed(words));
-            }
+            batch.fill(probe.states.start, entry.view(0..1, 0..entry.layout().words()));
         }
         if let Some(column) = probe.matches {
-            batch.columns[column] = Some(Cow::Borrowed(&[0]));
+            batch.set_counts(column, vec![0]);
         }
     }
-    let mut table = KeyTable::new(&leaf.context.pool, leaf.table_format, leaf.node.state_words, 0)?;
-    add_rows(leaf, &mut table, usize::MAX, &table_keys(leaf, &batch), None, |step| contribution(&batch, step))?;
-    Entries::new(leaf, table, |_| Ok(vec![0]))
+    let Scope { context, node, formats } = scope;
+    let mut table = KeyTable::new(&context.pool, &formats.table, node.states.words(), 0)?.with_states(&node.states);
+    Additions::of_batch(scope, &batch).add_to(scope, &mut table, usize::MAX)?;
+    Entries::single(&context.pool, table, formats.group_words.clone())
 }

@@ -5,13 +5,13 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::BATCH_ROWS;
-use super::budget::Budget;
-use crate::column::{Words, gather};
-use crate::error::Result;
+use super::limits::Limits;
+use crate::column::{BATCH_ROWS, gather};
+use crate::error::{Error, Result};
 use crate::host::{Buffer, SharedPool, Tape};
 use crate::keys::Shards;
-use crate::text::{Arena, Text};
+use crate::text::{Arena, Text, long_length};
+use crate::words::{Layout, WordColumns};
 
 /// What is spilled can be read back in up to this many shards, one at a time.
 pub const PARTITION_BITS: u32 = 8;
@@ -27,9 +27,8 @@ struct Piece {
 pub struct Spill {
     pool: SharedPool,
     tape: Tape,
-    columns: usize,
-    /// The first column of each text.
-    texts: Vec<usize>,
+    layout: Layout,
+    /// The pieces of each partition.
     pieces: Vec<Vec<Piece>>,
 }
 
@@ -43,8 +42,8 @@ pub fn partition_of(hash: u64) -> u8 {
 }
 
 impl Spill {
-    pub fn new(pool: &SharedPool, columns: usize, texts: Vec<usize>) -> Self {
-        Self { pool: pool.clone(), tape: Tape::new(pool), columns, texts, pieces: vec![Vec::new(); PARTITIONS] }
+    pub fn new(pool: &SharedPool, layout: Layout) -> Self {
+        Self { pool: pool.clone(), tape: Tape::new(pool), layout, pieces: vec![Vec::new(); PARTITIONS] }
     }
 
     pub fn rows(&self, partitions: Range<usize>) -> usize {
@@ -64,7 +63,7 @@ impl Spill {
         &mut self,
         ids: impl Iterator<Item = u32>,
         partitions: &[u8],
-        mut fetch: impl FnMut(&[u32]) -> Result<Vec<Words<'a>>>,
+        mut fetch: impl FnMut(&[u32]) -> Result<WordColumns<'a>>,
     ) -> Result<()> {
         let mut ends = [0; PARTITIONS];
         partitions.iter().for_each(|&partition| ends[usize::from(partition)] += 1);
@@ -79,46 +78,50 @@ impl Spill {
         let mut start = 0;
         for (partition, end) in ends.into_iter().enumerate() {
             for ids in sorted[start..end].chunks(BATCH_ROWS) {
-                self.write_piece(partition, ids.len(), &fetch(ids)?)?;
+                self.write_piece(partition, &fetch(ids)?)?;
             }
             start = end;
         }
         Ok(())
     }
 
-    fn write_piece(&mut self, partition: usize, rows: usize, columns: &[Words]) -> Result<()> {
+    fn write_piece(&mut self, partition: usize, columns: &WordColumns) -> Result<()> {
+        assert_eq!(*columns.layout(), self.layout);
         let offset = self.tape.position();
         columns.iter().try_for_each(|words| self.tape.write(bytemuck::cast_slice(words)))?;
         let texts_offset = self.tape.position();
-        for &column in &self.texts {
-            let texts = columns[column]
-                .iter()
-                .zip(&*columns[column + 1])
-                .map(|(&head, &tail)| unsafe { Text::from_words([head, tail]) });
-            // SAFETY: words in a batch point into what the batch was made from.
-            texts.filter(|text| !text.is_inline()).try_for_each(|text| self.tape.write(text.bytes()))?;
+        for &column in self.layout.texts() {
+            columns
+                .texts(column)
+                .filter(|text| !text.is_inline())
+                .try_for_each(|text| self.tape.write(text.bytes()))?;
         }
-        self.pieces[partition].push(Piece { offset, rows, text_bytes: self.tape.position() - texts_offset });
+        self.pieces[partition].push(Piece {
+            offset,
+            rows: columns.rows,
+            text_bytes: self.tape.position() - texts_offset,
+        });
         Ok(())
     }
 
-    /// Calls `visit` with the row count and the columns of each piece.
-    pub fn read(&self, partitions: Range<usize>, mut visit: impl FnMut(usize, Vec<Words>) -> Result<()>) -> Result<()> {
+    /// Calls `visit` with each piece.
+    pub fn read(&self, partitions: Range<usize>, mut visit: impl FnMut(WordColumns) -> Result<()>) -> Result<()> {
         for piece in self.pieces[partitions].iter().flatten() {
-            let word_count = piece.rows * self.columns;
+            let word_count = piece.rows * self.layout.words();
             let mut buffer = Buffer::<u64>::zeroed(&self.pool, word_count + piece.text_bytes.div_ceil(8))?;
             self.tape
                 .read(piece.offset, &mut bytemuck::cast_slice_mut(&mut buffer)[..8 * word_count + piece.text_bytes])?;
             let (words, bytes) = buffer.split_at_mut(word_count);
             let mut bytes: &[u8] = bytemuck::cast_slice(bytes);
-            for head in self.texts.iter().flat_map(|&column| column * piece.rows..(column + 1) * piece.rows) {
-                let text = unsafe { Text::from_words([words[head], 0]) };
-                if !text.is_inline() {
-                    let own = bytes.split_off(..text.length()).expect("the piece has its texts");
+            for head in self.layout.texts().iter().flat_map(|&column| column * piece.rows..(column + 1) * piece.rows) {
+                if let Some(length) = long_length(words[head]) {
+                    let own = bytes.split_off(..length).expect("the piece has its texts");
                     words[head + piece.rows] = Text::new(own).words()[1];
                 }
             }
-            visit(piece.rows, words.chunks(piece.rows).map(Cow::Borrowed).collect())?;
+            let columns = words.chunks(piece.rows).map(Cow::Borrowed).collect();
+            // SAFETY: every long text now points into `buffer`.
+            visit(unsafe { WordColumns::from_raw(piece.rows, self.layout.clone(), columns) })?;
         }
         Ok(())
     }
@@ -136,31 +139,40 @@ pub struct SpillWriter {
 impl SpillWriter {
     /// It holds at most about `limit` bytes.
     pub fn new(spill: Spill, limit: usize) -> Self {
-        let columns = (0..spill.columns).map(|_| Buffer::new(&spill.pool)).collect();
+        let columns = (0..spill.layout.words()).map(|_| Buffer::new(&spill.pool)).collect();
         Self { columns, partitions: Buffer::new(&spill.pool), arena: Arena::new(&spill.pool), spill, limit }
     }
 
-    pub fn push(&mut self, columns: &[Words], hashes: &[u64], budget: &Budget) -> Result<()> {
+    pub fn push(&mut self, columns: &WordColumns, hashes: &[u64], limits: &Limits) -> Result<()> {
+        assert!(*columns.layout() == self.spill.layout && columns.rows == hashes.len());
         let start = self.partitions.len();
-        self.partitions.grow(hashes.len())?.iter_mut().zip(hashes).for_each(|(into, &hash)| *into = partition_of(hash));
-        self.columns.iter_mut().zip(columns).try_for_each(|(buffer, words)| buffer.extend_from_slice(words))?;
-        for &column in &self.spill.texts {
-            for (&head, tail) in columns[column].iter().zip(&mut self.columns[column + 1][start..]) {
-                // SAFETY: the text is in a live batch.
-                *tail = unsafe { self.arena.keep(Text::from_words([head, *tail])) }?.words()[1];
+        if self.columns.iter().any(|buffer| buffer.len() != start) {
+            // Another thread's batch was left half written, which has failed the query already.
+            return Err(Error::OutOfMemory("there is no room for the rows that wait to be spilled".into()));
+        }
+        self.columns.iter_mut().zip(columns.iter()).try_for_each(|(buffer, words)| buffer.extend_from_slice(words))?;
+        for &column in self.spill.layout.texts() {
+            for (text, tail) in columns.texts(column).zip(&mut self.columns[column + 1][start..]) {
+                *tail = self.arena.keep(text)?.words()[1];
             }
         }
+        self.partitions.grow(hashes.len())?.iter_mut().zip(hashes).for_each(|(into, &hash)| *into = partition_of(hash));
         // A buffer doubles, and is then rounded up to a huge page.
         let bytes = 4 * self.partitions.len() * (8 * self.columns.len() + 5) + self.arena.bytes();
         if bytes >= self.limit {
             self.flush()?;
-            self.limit = self.limit.max(budget.forced_limit(self.spill.bytes()));
+            self.limit = self.limit.max(limits.forced_limit(self.spill.bytes()));
         }
         Ok(())
     }
 
     fn flush(&mut self) -> Result<()> {
-        let fetch = |rows: &[u32]| Ok(self.columns.iter().map(|words| gather(words, rows).into()).collect());
+        let layout = self.spill.layout.clone();
+        let fetch = |rows: &[u32]| {
+            let columns = self.columns.iter().map(|words| gather(words, rows).into()).collect();
+            // SAFETY: `push` counts a row only once its texts are in the arena.
+            Ok(unsafe { WordColumns::from_raw(rows.len(), layout.clone(), columns) })
+        };
         self.spill.write(0.., &self.partitions, fetch)?;
         self.columns.iter_mut().for_each(Buffer::clear);
         self.partitions.clear();

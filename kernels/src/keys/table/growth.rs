@@ -8,12 +8,12 @@ use crate::keys::{Bounds, Grid, Keys};
 
 /// A grid this small costs less than hashing, however few of its slots are used.
 const SMALL_GRID: usize = 1 << 14;
-/// So does one of up to this size that has many visits for each slot, since only its lines in use take up cache.
+/// A grid of up to this size costs less too if each slot has many visits, since only its lines in use take up cache.
 const VISITED_GRID_BYTES: usize = 4 << 20;
 const VISITS_PER_SLOT: usize = 8;
 /// Up to this many slots a key, a grid needs no more than a few times the memory of a hashed table.
 const SLOTS_PER_KEY: usize = 8;
-/// The same while enough rows are still expected to fill the grid.
+/// A grid may have this many slots a key while enough rows are still expected to fill it.
 const SLOTS_PER_EARLY_KEY: usize = 64;
 /// How many times its need a hashed table may grow at once, towards the keys that it expects.
 const LEAP: usize = 8;
@@ -31,7 +31,7 @@ const SAMPLED_ROWS: usize = 2048;
 pub(super) struct Novelty {
     first: f64,
     recent: f64,
-    /// Since `recent` was set.
+    /// The rows, and the new keys among them, since `recent` was set.
     rows: usize,
     added: usize,
 }
@@ -69,7 +69,7 @@ impl KeyTable {
         }
         let sample = first.select(&Vec::from_iter(0..first.rows.min(SAMPLED_KEYS) as u32));
         let absent = self.words_at(&self.find(&sample), 0).into_iter().filter(|&weight| weight == 0).count();
-        self.reserve(count * absent / sample.rows.max(1))
+        self.reserve((count as u64 * absent as u64 / sample.rows.max(1) as u64) as usize)
     }
 
     /// Puts the rows in hash order, if they are not.
@@ -87,7 +87,7 @@ impl KeyTable {
 
     pub(super) fn bytes_of(&self, form: &Form) -> usize {
         let (slots, stride) = self.size_of(form);
-        slots * stride * 8
+        slots.saturating_mul(stride * 8)
     }
 
     fn buckets_for(&self, slots: usize) -> Form {
@@ -140,10 +140,10 @@ impl KeyTable {
     /// Moves the rows to where `form` has them.
     pub(super) fn reform(&mut self, form: Form) -> Result<()> {
         let (slots, stride) = self.size_of(&form);
-        if slots > u32::MAX as usize {
+        if u32::try_from(slots).is_err() {
             return Err(Error::OutOfMemory(format!("a table of {} keys cannot grow any further", self.keys)));
         }
-        let mut buffer = Buffer::zeroed(&self.pool, (slots + 1) * stride)?;
+        let mut buffer = Buffer::zeroed(&self.pool, (slots + 1).saturating_mul(stride))?;
         let (new_rows, old_rows, old_stride) = (&mut *buffer, self.rows(), self.stride());
         for old_slots in self.scan(0..self.slots()) {
             self.pool.poll()?;
@@ -152,12 +152,12 @@ impl KeyTable {
                 Form::Direct(grid) => grid.place(&keys),
                 Form::Hashed(buckets) => {
                     let claim = |(index, &hash): (usize, &u64)| {
-                        let slot = buckets.probe(new_rows, buckets.home(hash), |_| false);
+                        let slot = buckets.seek(new_rows, buckets.home(hash), |_| false);
                         let row = &mut new_rows[slot * stride..][..stride];
                         row[0] = 1;
                         row[buckets.key_start..]
                             .iter_mut()
-                            .zip(&keys.words)
+                            .zip(keys.iter())
                             .for_each(|(kept, words)| *kept = words[index]);
                         slot as u32
                     };

@@ -5,18 +5,21 @@
 //! hashed   slot = near the hash's top  | weight | the caller's words | key words |
 //! ```
 //!
-//! A row is in use exactly when its weight is not zero, and a fresh row is all zeros. One spare row of zeros follows
+//! A row is in use exactly when its weight is not zero, and a fresh row is all zeros. One more row of zeros follows
 //! the last, so every look-up ends at a row. The table changes between the two forms as the keys seen suggest:
 //! statistics can be absent or stale.
 
 mod growth;
 mod shards;
+mod states;
 mod stretch;
 
 use std::ops::Range;
 
 use growth::Novelty;
 pub use shards::Shards;
+use states::StateTexts;
+pub use states::StoredState;
 
 use super::compare::dispatch;
 use super::hashed::{Buckets, Find, Upsert, View};
@@ -26,9 +29,12 @@ use crate::column::{Words, select};
 use crate::error::Result;
 use crate::host::{Buffer, SharedPool};
 use crate::text::{Arena, Text};
+use crate::words::Layout;
 
 /// Slots looked at in one batch.
 const SCAN: usize = 2048;
+/// Estimates can be anything. Up to this, the arithmetic on them cannot overflow.
+const MOST_EXPECTED_ROWS: usize = usize::MAX / 64;
 
 #[derive(Clone)]
 enum Form {
@@ -40,11 +46,14 @@ pub struct KeyTable {
     pool: SharedPool,
     format: KeyFormat,
     state_words: usize,
+    states: Layout,
     form: Form,
     rows: Buffer<u64>,
+    /// Owns the long texts of the keys.
     arena: Arena,
+    state_texts: StateTexts,
     keys: usize,
-    /// Of the keys in the table; not kept for texts.
+    /// The bounds of the keys in the table, unless they hold a text.
     seen: Option<Bounds>,
     expected_rows: usize,
     expected_keys: usize,
@@ -59,17 +68,20 @@ pub struct KeyTable {
 impl KeyTable {
     /// Each row has `state_words` words, the weight included. `expected_rows` is a guess, and zero will do.
     pub fn new(pool: &SharedPool, format: &KeyFormat, state_words: usize, expected_rows: usize) -> Result<Self> {
+        assert!(state_words > 0, "a row has a weight");
         let stride = state_words + format.words();
         Ok(Self {
             pool: pool.clone(),
             format: format.clone(),
             state_words,
+            states: Layout::numbers(state_words),
             form: Form::Hashed(Buckets { bits: 1, skip: 0, stride, key_start: state_words }),
             rows: Buffer::zeroed(pool, 3 * stride)?,
             arena: Arena::new(pool),
+            state_texts: StateTexts::new(pool),
             keys: 0,
             seen: format.texts().is_empty().then(|| Bounds::empty(format.words())),
-            expected_rows,
+            expected_rows: expected_rows.min(MOST_EXPECTED_ROWS),
             expected_keys: 0,
             expected_visits: 0,
             expected_bounds: None,
@@ -90,6 +102,7 @@ impl KeyTable {
 
     /// A direct table, for keys within `bounds`.
     pub fn direct(pool: &SharedPool, format: &KeyFormat, state_words: usize, bounds: Bounds) -> Result<Self> {
+        assert!(format.texts().is_empty() && bounds.0.len() == format.words());
         let mut table = Self::new(pool, format, state_words, 0)?;
         table.reform(Form::Direct(Grid::new(bounds)))?;
         Ok(table)
@@ -114,14 +127,14 @@ impl KeyTable {
     }
 
     pub fn bytes(&self) -> usize {
-        self.rows.bytes() + self.arena.bytes()
+        self.rows.bytes() + self.text_bytes()
     }
 
     pub fn text_bytes(&self) -> usize {
-        self.arena.bytes()
+        self.arena.bytes() + self.state_texts.arena.bytes()
     }
 
-    /// Also the number of the spare row.
+    /// Also the number of the row of zeros that follows the last.
     pub fn slots(&self) -> usize {
         self.size_of(&self.form).0
     }
@@ -139,13 +152,16 @@ impl KeyTable {
         &self.rows
     }
 
-    /// The rows, and an arena for the texts that the caller keeps in them.
-    pub fn rows_mut(&mut self) -> (&mut [u64], &mut Arena) {
-        (&mut self.rows, &mut self.arena)
+    /// The rows and their stride, for this crate's loops over state words that are numbers. The words of a key or of a
+    /// text must stay as they are: [`update_numbers`](Self::update_numbers) checks that.
+    pub(crate) fn rows_mut(&mut self) -> (&mut [u64], usize) {
+        let stride = self.stride();
+        (&mut self.rows, stride)
     }
 
     /// Drops the rows and keeps the texts that they pointed to.
-    pub fn into_arena(self) -> Arena {
+    pub fn into_arena(mut self) -> Arena {
+        self.arena.absorb(self.state_texts.arena);
         self.arena
     }
 
@@ -157,6 +173,7 @@ impl KeyTable {
 
     /// As [`upsert`](Self::upsert), but adds nothing if a table with keys would have to grow beyond `limit` bytes.
     pub fn upsert_within(&mut self, keys: &Keys, weights: Option<&[u64]>, limit: usize) -> Result<Option<Vec<u32>>> {
+        assert_eq!(keys.layout(), self.format.layout());
         if keys.rows == 0 {
             return Ok(Some(Vec::new()));
         }
@@ -164,7 +181,7 @@ impl KeyTable {
         seen.iter_mut().for_each(|seen| seen.include(keys));
         let form = self.next_form(seen.as_ref(), keys.rows, limit);
         let row_bytes = form.as_ref().map_or(0, |form| self.bytes_of(form));
-        if self.keys > 0 && row_bytes.max(self.arena.bytes()) > limit {
+        if self.keys > 0 && row_bytes.max(self.text_bytes()) > limit {
             return Ok(None);
         }
         if let Some(form) = form {
@@ -226,6 +243,19 @@ impl KeyTable {
         range.step_by(SCAN).map(batch).filter(|slots| !slots.is_empty())
     }
 
+    /// As [`scan`](Self::scan) of the whole table, but not in hash order, in which keys would pile up in a table that
+    /// grows as it takes them.
+    pub fn scan_scattered(&self) -> impl Iterator<Item = Vec<u32>> {
+        let (rows, stride, slots) = (self.rows(), self.stride(), self.slots());
+        // An odd step visits each of a power of two of slots once, and the golden ratio spreads the visits evenly.
+        let step = if self.grid().is_some() { 1 } else { (slots as f64 * 0.618) as u64 | 1 };
+        let batch = move |start: usize| {
+            let visits = (start..slots.min(start + SCAN)).map(|visit| (visit as u64 * step % slots as u64) as u32);
+            visits.filter(|&slot| rows[slot as usize * stride] != 0).collect::<Vec<_>>()
+        };
+        (0..slots).step_by(SCAN).map(batch).filter(|slots| !slots.is_empty())
+    }
+
     /// Word `word` of the rows at `slots`.
     pub fn words_at(&self, slots: &[u32], word: usize) -> Vec<u64> {
         gather_strided(&self.rows[word..], self.stride(), slots)
@@ -238,15 +268,13 @@ impl KeyTable {
                 (self.state_words..buckets.stride).map(|word| self.words_at(slots, word).into()).collect()
             }
         };
+        // SAFETY: a grid's keys have no text, and a stored key is all zeros or points into the arena.
+        let keys = unsafe { Keys::from_raw(slots.len(), self.format.layout().clone(), words) };
         for &word in self.format.texts() {
-            // They lie in the order in which they came, and whoever asks for keys reads them.
-            let texts = words[word]
-                .iter()
-                .zip(&*words[word + 1])
-                .map(|(&head, &tail)| unsafe { Text::from_words([head, tail]) });
-            texts.filter(|text| !text.is_inline()).for_each(Text::prefetch);
+            // Long texts lie in the order in which they came, and whoever asks for keys goes on to read them.
+            keys.texts(word).filter(|text| !text.is_inline()).for_each(Text::prefetch);
         }
-        Keys { rows: slots.len(), words }
+        keys
     }
 
     fn size_of(&self, form: &Form) -> (usize, usize) {

@@ -55,8 +55,9 @@ impl Shards {
         if tables.iter().any(|table| table.text_bytes() > 0) {
             return Ok(None);
         }
-        let KeyTable { pool, format, state_words, .. } = &tables[0];
-        let mut whole = KeyTable::direct(pool, format, *state_words, bounds.clone())?;
+        let KeyTable { pool, format, state_words, states, .. } = &tables[0];
+        assert!(tables.iter().all(|table| table.grid().is_some() && table.states == *states));
+        let mut whole = KeyTable::direct(pool, format, *state_words, bounds.clone())?.with_states(states);
         let mut start = 0;
         for table in tables {
             let rows = &table.rows[..table.slots() * state_words];
@@ -73,7 +74,8 @@ impl Shards {
     pub fn find(&self, tables: &[KeyTable], keys: &Keys) -> (Vec<u32>, Vec<u32>) {
         match self {
             &Self::Hashed { bits } => {
-                let parts: Vec<View> = tables
+                assert!(tables.iter().all(|table| table.format.layout() == keys.layout()));
+                let views: Vec<View> = tables
                     .iter()
                     .map(|table| match table.form {
                         Form::Hashed(buckets) => View::new(buckets, table.rows()),
@@ -86,12 +88,12 @@ impl Shards {
                 let slots = dispatch(
                     &tables[0].format,
                     keys,
-                    Find { hashes, bytes, table: |key: usize| parts[shards[key] as usize] },
+                    Find { hashes, bytes, table: |key: usize| views[shards[key] as usize] },
                 );
                 (shards, slots)
             }
             Self::Ranges { bounds, bits } => {
-                // The whole grid's spare row falls on the last shard's.
+                // The row of zeros that follows the whole grid is the one that follows the last shard.
                 let mut slots = Grid::new(bounds.clone()).locate(keys);
                 let (first, last) = bounds.0[0];
                 let inner = (bounds.volume() / (last.abs_diff(first) as usize + 1)) as u32;

@@ -13,7 +13,7 @@ use super::{Form, KeyTable, SCAN, Shards};
 use crate::column::{gather, select};
 use crate::error::Result;
 use crate::keys::hashed::Buckets;
-use crate::text::Text;
+use crate::text::{Arena, Text};
 
 struct Stretch {
     core: Range<usize>,
@@ -27,12 +27,13 @@ impl KeyTable {
         self.batches(self.stretch(shards, index))
     }
 
-    /// Shard `index`, with this table's rows for it. `state_texts` are the first words of the texts in a row's state.
-    pub fn copy_shard(&self, shards: &Shards, index: usize, state_texts: &[usize]) -> Result<Self> {
+    /// Shard `index`, with this table's rows for it.
+    pub fn copy_shard(&self, shards: &Shards, index: usize) -> Result<Self> {
         let mut shard = match shards {
             Shards::Hashed { bits: 0 } => Self::new(&self.pool, &self.format, self.state_words, 0)?,
             _ => shards.table(index, &self.pool, &self.format, self.state_words)?,
-        };
+        }
+        .with_states(&self.states);
         let mut stretch = self.stretch(shards, index);
         if let Some(start) = self.match_form(&mut shard, shards, &stretch.core)? {
             let (core, stride) = (std::mem::take(&mut stretch.core), self.stride());
@@ -44,7 +45,8 @@ impl KeyTable {
                 None => seen,
             });
             if self.text_bytes() > 0 {
-                shard.keep_texts(self.format.texts().iter().map(|word| self.state_words + word))?;
+                let texts = self.format.texts().iter().map(|word| self.state_words + word);
+                shard.keep_texts(texts, |shard| (&mut shard.rows, &mut shard.arena))?;
             }
         }
         for slots in self.batches(stretch) {
@@ -55,7 +57,8 @@ impl KeyTable {
                 copies.iter().zip(states).for_each(|(&copy, state)| rows[copy as usize * stride] = state);
             }
         }
-        shard.keep_texts(state_texts.iter().copied())?;
+        shard
+            .keep_texts(self.states.texts().iter().copied(), |shard| (&mut shard.rows, &mut shard.state_texts.arena))?;
         Ok(shard)
     }
 
@@ -76,21 +79,27 @@ impl KeyTable {
         })
     }
 
-    /// Copies into the arena the texts that begin at these words of each row.
-    fn keep_texts(&mut self, words: impl Iterator<Item = usize>) -> Result<()> {
+    /// Copies the texts that begin at these words of each row into the arena that `rows_and_arena` picks.
+    fn keep_texts(
+        &mut self,
+        words: impl Iterator<Item = usize>,
+        rows_and_arena: fn(&mut Self) -> (&mut [u64], &mut Arena),
+    ) -> Result<()> {
         let stride = self.stride();
         for word in words {
             for start in (0..self.slots()).step_by(SCAN) {
                 self.pool.poll()?;
-                let (end, rows) = (self.slots().min(start + SCAN), &mut self.rows[word..]);
+                let end = self.slots().min(start + SCAN);
+                let (rows, arena) = rows_and_arena(self);
+                let rows = &mut rows[word..];
+                // SAFETY: the text is all zeros, or in an arena of the table that is being copied.
                 let text = |rows: &[u64], slot: usize| unsafe {
                     Text::from_words([rows[slot * stride], rows[slot * stride + 1]])
                 };
                 let long = select(start..end, |slot| !text(rows, slot).is_inline());
                 long.iter().for_each(|&slot| text(rows, slot as usize).prefetch());
                 for slot in long.into_iter().map(|slot| slot as usize) {
-                    // SAFETY: the text is in the arena of the table that is being copied.
-                    rows[slot * stride + 1] = self.arena.keep(text(rows, slot))?.words()[1];
+                    rows[slot * stride + 1] = arena.keep(text(rows, slot))?.words()[1];
                 }
             }
         }

@@ -1,0 +1,117 @@
+//! The rows of a node on their way through its probes, laid out as [`Node`] says.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use crate::aggjoin::plan::Node;
+use crate::column::{Column, Words, gather, select};
+use crate::keys::{KeyColumn, KeyFormat, Keys};
+use crate::words::WordColumns;
+
+/// Wherever the node's layout has a text, the batch has texts that live for `'a`, or neither of the two columns.
+pub struct Batch<'a> {
+    pub rows: usize,
+    node: &'a Node,
+    /// `None` stands for all ones, as most weights and not-NULL flags are, or for a column that is not needed.
+    columns: Vec<Option<Words<'a>>>,
+}
+
+impl<'a> Batch<'a> {
+    /// A batch whose columns are all still to be [filled](Self::fill).
+    pub fn new(node: &'a Node, rows: usize) -> Self {
+        Self { rows, node, columns: vec![None; node.layout.words()] }
+    }
+
+    pub fn of_inputs(node: &'a Node, rows: usize, inputs: &[Column<'a>]) -> Self {
+        assert_eq!(inputs.len(), node.inputs.len());
+        let mut batch = Self::new(node, rows);
+        for (index, (input, column)) in node.inputs.iter().zip(inputs).enumerate() {
+            assert!(input.kind == column.kind() && rows == column.rows());
+            assert!(input.nullable || column.validity().is_none(), "the statistics of a column deny its NULLs");
+            batch.fill(node.input_columns[index], WordColumns::of_column(column));
+            batch.columns[node.not_null_column(index)] = column.presence().map(Cow::Owned);
+        }
+        batch
+    }
+
+    pub fn node(&self) -> &'a Node {
+        self.node
+    }
+
+    /// Sets the columns from `first` on.
+    pub fn fill(&mut self, first: usize, words: WordColumns<'a>) {
+        assert_eq!(*words.layout(), self.node.layout.slice(first..first + words.len()));
+        self.columns[first..].iter_mut().zip(words.into_words()).for_each(|(column, words)| *column = Some(words));
+    }
+
+    /// Sets a column of counts. If they are all one it is left out, and then costs nothing to multiply by.
+    pub fn set_counts(&mut self, column: usize, counts: Vec<u64>) {
+        assert!(self.node.layout.has_numbers_at(column..column + 1));
+        self.columns[column] = (counts.iter().fold(0, |bits, &count| bits | (count ^ 1)) != 0).then_some(counts.into());
+    }
+
+    pub fn view(&self, columns: Range<usize>) -> WordColumns<'_> {
+        let words = columns.clone().map(|column| self.words(column)).collect();
+        // SAFETY: the type's invariant. Two words of one are an inline text.
+        unsafe { WordColumns::from_raw(self.rows, self.node.layout.slice(columns), words) }
+    }
+
+    /// `None` if the column is all ones.
+    pub fn column(&self, column: usize) -> Option<&[u64]> {
+        self.columns[column].as_deref()
+    }
+
+    fn words(&self, column: usize) -> Words<'_> {
+        self.column(column).map_or_else(|| vec![1; self.rows].into(), Cow::Borrowed)
+    }
+
+    /// The product of these columns, saturating; `None` if it is all ones.
+    pub fn product(&self, columns: &[usize]) -> Option<Words<'_>> {
+        columns.iter().filter_map(|&column| self.column(column)).map(Cow::Borrowed).reduce(|a, b| {
+            let pairs = || a.iter().zip(&*b);
+            if pairs().fold(0, |bits, (a, b)| bits | a | b) >> 32 == 0 {
+                pairs().map(|(&a, &b)| u64::from(a as u32) * u64::from(b as u32)).collect()
+            } else {
+                pairs().map(|(a, &b)| a.saturating_mul(b)).collect()
+            }
+        })
+    }
+
+    /// The words that `input` has as a key.
+    pub fn key_words(&self, input: usize, key: KeyColumn) -> WordColumns<'_> {
+        let first = self.node.input_columns[input];
+        key.canonical(self.view(first..first + key.words()))
+    }
+
+    pub fn keys(&self, inputs: &[usize], format: &KeyFormat) -> Keys<'_> {
+        let mut words = WordColumns::new(self.rows);
+        inputs.iter().zip(format.columns()).for_each(|(&input, &key)| words.append(self.key_words(input, key)));
+        format.complete(words)
+    }
+
+    /// Drops the columns that nothing from probe `stage` on reads. The two words of a text are always read together.
+    pub fn forget_before(&mut self, stage: usize) {
+        for (column, last_use) in self.columns.iter_mut().zip(&self.node.last_use) {
+            column.take_if(|_| *last_use < Some(stage));
+        }
+    }
+
+    /// A batch of `rows` rows, each column of which `pick` makes from ours.
+    ///
+    /// # Safety
+    /// `pick` takes the same rows of every column.
+    pub(super) unsafe fn map(&self, rows: usize, pick: impl Fn(&[u64]) -> Vec<u64>) -> Self {
+        let columns = self.columns.iter().map(|column| column.as_deref().map(|words| pick(words).into()));
+        Self { rows, node: self.node, columns: columns.collect() }
+    }
+
+    pub fn select(&self, rows: &[u32]) -> Self {
+        // SAFETY: every column is gathered by `rows`.
+        unsafe { self.map(rows.len(), |words| gather(words, rows)) }
+    }
+}
+
+/// The rows whose flag is not zero; `None` if that is all of them.
+pub fn nonzero(flags: &[u64]) -> Option<Vec<u32>> {
+    flags.iter().fold(false, |any, &flag| any | (flag == 0)).then(|| select(0..flags.len(), |row| flags[row] != 0))
+}

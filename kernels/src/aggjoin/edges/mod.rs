@@ -1,0 +1,123 @@
+//! What a child offers its parent, and how the parent's rows cross the edge to it.
+//!
+//! ```text
+//! Keyed    index: key -> | weight | states |
+//! Listed   index: key -> | length | start |      entries, by column: | weight | states | carried groups |
+//! ```
+//!
+//! [`probe`] finds each row's partners in the index and applies the kind of join. The kind of [`Summary`] then gives
+//! the rows that are left their partners' columns.
+
+mod batch;
+mod dictionary;
+mod entries;
+mod expand;
+mod index;
+mod keyed;
+mod listed;
+mod probe;
+
+use std::ops::Range;
+
+pub use batch::{Batch, nonzero};
+pub use dictionary::Dictionary;
+pub use entries::Entries;
+pub use expand::Expansion;
+pub use index::Index;
+pub use keyed::Keyed;
+pub use listed::Listed;
+pub use probe::{Lookup, Probed, probe};
+
+use super::plan::{Node, Offer};
+use crate::error::Result;
+use crate::host::SharedPool;
+use crate::keys::{KeyFormat, KeyTable, Keys, Shards};
+
+/// A node's finished table, in the form that its [`Offer`] names.
+pub enum Summary {
+    Keyed(Keyed),
+    Listed(Listed),
+}
+
+/// The share of a summary that one thread builds.
+pub struct Shard {
+    index: KeyTable,
+    entries: Option<Entries>,
+}
+
+/// The formats of one node's keys, in one execution.
+#[derive(Clone)]
+pub struct Formats {
+    pub table: KeyFormat,
+    /// The key that the parent looks up. It is the table's, but for the groups that lists carry.
+    pub edge: KeyFormat,
+    /// The words of the table's key that follow those towards the parent.
+    pub group_words: Range<usize>,
+}
+
+impl Formats {
+    pub fn new(node: &Node) -> Self {
+        let (table, edge_columns) = (KeyFormat::new(node.key_columns.clone()), node.edge_inputs.len());
+        let edge = match node.offer {
+            Offer::Keyed => table.clone(),
+            Offer::Listed => KeyFormat::new(node.key_columns[..edge_columns].to_vec()),
+        };
+        Self { group_words: table.words_of(edge_columns..node.key_columns.len()), table, edge }
+    }
+
+    /// The keys towards the parent, given those of a table that becomes lists.
+    pub fn edge_keys<'a>(&self, keys: &'a Keys) -> Keys<'a> {
+        self.edge.complete(keys.view(0..self.group_words.start))
+    }
+}
+
+impl Shard {
+    /// Takes the merged table of one of `shards`.
+    pub fn new(offer: Offer, pool: &SharedPool, formats: &Formats, table: KeyTable, shards: &Shards) -> Result<Self> {
+        match offer {
+            Offer::Keyed => Ok(Self { index: table, entries: None }),
+            Offer::Listed => listed::build_shard(pool, formats, table, shards),
+        }
+    }
+}
+
+impl Summary {
+    pub fn new(offer: Offer, shards: Shards, built: impl IntoIterator<Item = Shard>) -> Self {
+        let (tables, lists): (Vec<_>, Vec<_>) = built.into_iter().map(|shard| (shard.index, shard.entries)).unzip();
+        let index = Index::new(shards, tables);
+        match offer {
+            Offer::Keyed => Self::Keyed(Keyed { index }),
+            Offer::Listed => Self::Listed(Listed::new(index, lists.into_iter().flatten().collect())),
+        }
+    }
+
+    pub fn index(&self) -> &Index {
+        match self {
+            Self::Keyed(keyed) => &keyed.index,
+            Self::Listed(listed) => &listed.index,
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::Keyed(keyed) => keyed.index.bytes(),
+            Self::Listed(listed) => listed.bytes(),
+        }
+    }
+
+    /// The entries for each key on average, if there can be several.
+    pub fn fan_out(&self) -> Option<f64> {
+        match self {
+            Self::Keyed(_) => None,
+            Self::Listed(listed) => Some(listed.entry_count().max(1) as f64 / listed.index.key_count().max(1) as f64),
+        }
+    }
+
+    /// The meaning of the codes that the summary carries in the place of its groups, if it does.
+    pub fn dictionary(&self) -> Option<&Dictionary> {
+        match self {
+            Self::Keyed(_) => None,
+            Self::Listed(listed) => listed.dictionary(),
+        }
+    }
+}
