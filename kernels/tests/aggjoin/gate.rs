@@ -95,6 +95,18 @@ fn a_costly_argument_is_declined_if_few_of_its_rows_join() {
 }
 
 #[test]
+fn pairs_that_would_all_spill_are_left_native() {
+    let spills = |rows, memory_limit| {
+        let side = || table(rows, 1e4, 5e3);
+        Plan::new(&count([side(), side()], &[(0, GROUP), (1, GROUP)])).unwrap().costs.spills_every_pair(memory_limit)
+    };
+    assert!(spills(4e5, 100 << 20));
+    assert!(!spills(4e5, 4 << 30));
+    // Here many rows share each key and group, so the table takes far fewer pairs than the join has.
+    assert!(!spills(4e9, 100 << 20));
+}
+
+#[test]
 fn the_leaf_with_the_groups_is_the_root() {
     for leaf in [0, 1] {
         let query = count([table(1e7, 1e4, 1e3), table(1e7, 1e4, 1e3)], &[(leaf, GROUP)]);

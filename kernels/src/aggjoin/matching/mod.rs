@@ -139,6 +139,9 @@ fn gate(
     if !options.force && plan.costs.gain() <= 0.0 {
         return Err(plan.costs.to_string());
     }
+    if !options.force && plan.costs.spills_every_pair(options.memory_limit) {
+        return Err("the groups would not fit in memory, and are nearly as many as the joined rows".into());
+    }
     let shares_scans = shares_scans(logical, &leaves, &plan, options.memory_limit);
     let reason = format!("{} leaves, {}", leaves.len(), plan.costs);
     Ok(Match { leaves, layout, plan, shares_scans, reason })

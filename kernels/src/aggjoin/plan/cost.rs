@@ -64,13 +64,22 @@ const SKETCH_ERROR: f64 = 2.5;
 /// Distinct counts are sketches: a column is taken to repeat only with more rows a value than this.
 const REPEATS: f64 = 1.5;
 
+/// A root table of more than this part of the memory limit spills.
+const SPILLING_SHARE: f64 = 0.5;
+/// A root table that takes more than this part of the joined rows has saved few of them.
+const UNREDUCED_SHARE: f64 = 0.5;
+
 pub struct Estimate {
     fused: f64,
     /// How much of the fused cost goes into pairing lists with a leaf that only one thread reads.
     serial: f64,
     /// The table of each node.
     pub tables: Vec<TableSize>,
+    /// The rows that reach the root's table, and the groups that they make.
+    root_rows: f64,
     groups: f64,
+    /// The bytes of the root's table, if it pairs lists and statistics tell how many groups they make. Otherwise zero.
+    paired_bytes: f64,
     /// Whether some node looks up lists, or a table that has been flushed. Row for row, that is slower than the native join.
     bulky: bool,
 }
@@ -98,9 +107,17 @@ pub struct Costs {
     native: f64,
     /// If there is a many-to-many join, what the native cost is multiplied by.
     margin: Option<f64>,
+    /// [`Estimate::paired_bytes`], if that table takes nearly every joined row. Otherwise zero.
+    unreduced_bytes: f64,
 }
 
 impl Costs {
+    /// Whether the fused plan would spill nearly every joined row under this memory limit. The native plan spills no
+    /// more, and DuckDB's own aggregation does it faster.
+    pub fn spills_every_pair(&self, memory_limit: usize) -> bool {
+        self.unreduced_bytes > SPILLING_SHARE * memory_limit as f64
+    }
+
     /// How much time fusing is thought to save; the gate opens when this is positive.
     pub fn gain(&self) -> f64 {
         match self.margin {
@@ -174,6 +191,18 @@ fn upkeep(inputs: &[Input], keys: f64) -> f64 {
     if is_direct(inputs, keys) { PER_DIRECT_KEY } else { hashed }
 }
 
+/// The memory of a table with a word for each aggregate; zero if nothing is known of a column of its key.
+fn table_bytes(inputs: &[Input], keys: f64, aggregates: usize) -> f64 {
+    let Some(grid) = inputs.iter().map(|input| input.distinct).product::<Option<f64>>() else { return 0.0 };
+    let key_words: usize = inputs.iter().map(|input| input.kind.words()).sum();
+    // A hashed table is at most half full.
+    8.0 * if is_direct(inputs, keys) {
+        grid * aggregates.max(1) as f64
+    } else {
+        2.0 * keys * (key_words + aggregates) as f64
+    }
+}
+
 /// Up to how many keys a Bloom filter on this input of a leaf drops enough rows to pay for itself.
 pub fn bloom_filter_limit(rows: f64, input: Input) -> f64 {
     (rows / 16.0).min(input.distinct.unwrap_or(rows) / 4.0)
@@ -225,7 +254,9 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         fused: 0.0,
         serial: 0.0,
         tables: vec![TableSize::default(); shapes.len()],
+        root_rows: 0.0,
         groups: 1.0,
+        paired_bytes: 0.0,
         bulky: false,
     };
     for &leaf in &tree.order {
@@ -296,7 +327,11 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
             let listing = if !carried.is_empty() && leaf != tree.root() { PER_LIST_ENTRY } else { 0.0 };
             estimate.fused += entries * (upkeep(&inputs_at(query, &key), entries) + aggregates + listing);
         }
+        if leaf == tree.root() && has_table && fan_out > 1.0 {
+            estimate.paired_bytes = table_bytes(&inputs_at(query, &key), entries, query.aggregates.len());
+        }
         (estimate.tables[leaf], estimate.groups) = (TableSize { rows: pairs, entries, coding_limit: 0.0 }, entries);
+        estimate.root_rows = pairs;
         shapes[leaf] = Shape { keys, entries, carried, aggregates };
     }
     estimate
@@ -348,6 +383,7 @@ pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate, least_joined: 
             + (joined - promised) * (NATIVE_PROBE + NATIVE_OUTPUT)
             + aggregate,
         margin,
+        unreduced_bytes: if estimate.root_rows > UNREDUCED_SHARE * joined { estimate.paired_bytes } else { 0.0 },
     }
 }
 
