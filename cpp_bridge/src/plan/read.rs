@@ -142,7 +142,7 @@ impl<'a> Reader<'a> {
             other => comparison(other).map_or(Op::Other, Op::Compare),
         };
         let label = match form.label.is_empty() {
-            true => form.operation.trim_start_matches("OPERATOR_").trim_start_matches("COMPARE_").to_owned(),
+            true => form.operation.trim_start_matches("OPERATOR_").trim_start_matches("COMPARE_").replace("_EXPR", ""),
             false => form.label.clone(),
         };
         let origin = Origin { number: form.origin, identity: form.identity, label, volatile: form.is_volatile };

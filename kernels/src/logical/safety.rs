@@ -19,6 +19,7 @@ const TOTAL_FUNCTIONS: &[&str] = &[
     "&", "|", "~", "xor", "bit_count", "sign", "isnan", "isinf", "isfinite",
     "length", "len", "strlen", "octet_length", "lower", "lcase", "upper", "ucase", "strip_accents", "nfc_normalize",
     "trim", "ltrim", "rtrim", "reverse", "replace", "||", "concat", "concat_ws", "instr", "strpos",
+    "ascii", "unicode", "split_part", "string_split", "list_contains", "list_position", "list_extract",
     "contains", "prefix", "suffix", "starts_with", "ends_with", "~~", "!~~", "~~*", "!~~*",
     "year", "quarter", "month", "week", "day", "dayofmonth", "dayofweek", "isodow", "dayofyear", "hour", "minute",
     "second", "dayname", "monthname",
@@ -26,7 +27,11 @@ const TOTAL_FUNCTIONS: &[&str] = &[
 ];
 
 /// Functions that raise no error on floats, which have infinities and NaN to fall back on.
-const TOTAL_ON_FLOATS: &[&str] = &["+", "-", "*", "/", "abs", "floor", "ceil", "ceiling", "trunc", "round", "exp"];
+#[rustfmt::skip]
+const TOTAL_ON_FLOATS: &[&str] = &[
+    "+", "-", "*", "/", "abs", "floor", "ceil", "ceiling", "trunc", "round", "exp", "pow", "power", "**", "^", "cbrt",
+    "atan", "atan2", "degrees", "radians",
+];
 
 impl Scan {
     fn has_only(&self, allowed: &[ScanFeature]) -> bool {
