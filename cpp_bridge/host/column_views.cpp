@@ -1,5 +1,6 @@
 #include "host/column_views.hpp"
 
+#include "host/nested_values.hpp"
 #include "duckdb/common/type_visitor.hpp"
 #include "duckdb/common/types/interval.hpp"
 #include "duckdb/common/vector/flat_vector.hpp"
@@ -81,6 +82,17 @@ void ColumnViews::AddKey(const Vector &vector, idx_t rows) {
 		normalized[row] = hugeint_t(months * Interval::DAYS_PER_MONTH + days, static_cast<uint64_t>(micros));
 	}
 	views.push_back({ValueKind::I128, FlatVector::GetData(keys), FlatVector::Validity(vector).GetData(), rows});
+}
+
+void ColumnViews::AddExact(const Vector &vector, optional_ptr<const SelectionVector> selection, idx_t rows) {
+	auto &values = *encoded.emplace_back(make_uniq<Vector>(vector.GetType(), nullptr));
+	selection ? values.Slice(vector, *selection, rows) : values.Reference(vector);
+	if (!HasChildVectors(vector.GetType())) {
+		return Add(values, rows);
+	}
+	auto &blobs = *encoded.emplace_back(make_uniq<Vector>(LogicalType::BLOB, MaxValue<idx_t>(rows, 1)));
+	EncodeNested(values, rows, blobs);
+	Add(blobs, rows);
 }
 
 void ColumnViews::Clear() {

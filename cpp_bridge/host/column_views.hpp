@@ -8,13 +8,13 @@
 namespace merganser {
 using namespace duckdb;
 
-//! How values of this type reach a kernel. An INTERVAL is 16 opaque bytes, and a nested value is its sort key.
+//! How values of this type reach a kernel. An INTERVAL is 16 opaque bytes, and a nested value is a text.
 ValueKind KindOf(const LogicalType &type);
 
 //! Whether two values of this type are equal exactly when their columns from ColumnViews::AddKey are
 bool SupportsKey(const LogicalType &type);
 
-//! The encoding of nested values
+//! The order of the sort keys that Add and AddKey make of nested values
 inline const OrderModifiers NESTED_ORDER(OrderType::ASCENDING, OrderByNullType::NULLS_LAST);
 
 //! The views of one chunk. They hold until Clear, or until the chunk changes.
@@ -24,6 +24,9 @@ public:
 	void Add(const Vector &vector, idx_t rows);
 	//! As Add, but equal intervals become identical. Collations are applied by the binder.
 	void AddKey(const Vector &vector, idx_t rows);
+	//! For values that are only kept and given back, through a ColumnWriter: a nested one is not its sort key, which
+	//! may lose bits. With a selection, the view has those rows. The vector is left as it is.
+	void AddExact(const Vector &vector, optional_ptr<const SelectionVector> selection, idx_t rows);
 	void Clear();
 
 	rust::Slice<const ColumnView> Slice() const {

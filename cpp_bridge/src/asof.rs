@@ -1,19 +1,19 @@
 //! The ASOF kernels as C++ sees them. `merganser_kernels::asof` says what each is for.
 //!
-//! Wherever `columns` are passed with a rule, they are the keys and then the time. A function that fills a slice with
-//! row numbers returns how many there are.
+//! A function that takes `ColumnView`s is unsafe as `host::columns` is. One that fills a slice with row numbers returns
+//! how many there are, and leaves the slice alone if they are all the rows.
 
+mod adjacent;
+mod callbacks;
 mod join;
-mod payload;
-mod spill;
+mod output;
+mod small_left;
 mod timed;
-mod workers;
 
-use join::{AsOfIndex, AsOfLog, AsOfProber, AsOfRule, AsOfSieve, new_asof_rule, resolve_adjacent};
-use merganser_kernels::asof::worth_sieving;
-use payload::{AsOfMarks, AsOfPayload, AsOfPayloadWriter};
-use spill::{AsOfRouter, AsOfSample, AsOfSplitters};
-use workers::KernelStep;
+use adjacent::resolve_adjacent;
+use join::{AsOfJoin, AsOfRightSink, AsOfStream, finish_right_sink, new_asof_join};
+use output::{AsOfJob, AsOfOutput, AsOfReader};
+use small_left::{AsOfLeftSink, AsOfSmallLeft, asof_left_is_small, new_asof_small_left};
 
 #[cxx::bridge(namespace = "merganser")]
 pub mod ffi {
@@ -23,10 +23,35 @@ pub mod ffi {
         nullable: bool,
     }
 
-    struct AsOfIndexCounts {
-        usable_rows: usize,
-        runs: usize,
-        unordered_runs: usize,
+    struct AsOfSide {
+        output: Vec<ValueKind>,
+        tested: Vec<ValueKind>,
+        is_outer: bool,
+    }
+
+    struct AsOfSpec {
+        keys: Vec<AsOfKey>,
+        time: ValueKind,
+        forward: bool,
+        strict: bool,
+        left: AsOfSide,
+        right: AsOfSide,
+        /// One past the last output column stands for none.
+        tested_outputs: Vec<usize>,
+        keeps_order: bool,
+    }
+
+    enum AsOfVerdict {
+        OutOfBounds,
+        Fails,
+        Passes,
+    }
+
+    /// The filter's values are the list, or else the bounds that it has, the lower first.
+    struct AsOfScanFilter {
+        listed: usize,
+        has_lower: bool,
+        has_upper: bool,
     }
 
     /// The layout of DuckDB's sort keys, in words, and the state of one task's adjacent probe.
@@ -40,27 +65,118 @@ pub mod ffi {
 
     unsafe extern "C++" {
         include!("merganser-bridge/src/host.rs.h");
-        include!("asof/operators/host_workers.hpp");
+        include!("merganser-bridge/src/scheduler.rs.h");
+        include!("asof/operators/predicate.hpp");
 
         type ValueKind = crate::host::ffi::ValueKind;
         type ColumnView = crate::host::ffi::ColumnView;
         type HostPool = crate::host::ffi::HostPool;
-        type HostWorkers;
+        type JobPhase = crate::scheduler::ffi::JobPhase;
 
-        #[rust_name = "threads"]
-        fn Threads(self: &HostWorkers) -> usize;
-        #[rust_name = "run_kernel"]
-        fn RunKernel(self: &HostWorkers, steps: usize, step: &KernelStep) -> Result<()>;
-        #[rust_name = "check"]
-        fn Check(self: &HostWorkers) -> Result<()>;
+        type ColumnWriter;
+        #[rust_name = "room"]
+        fn Room(self: Pin<&mut ColumnWriter>, column: usize, rows: usize) -> Result<&mut [u8]>;
+        #[rust_name = "finish"]
+        unsafe fn Finish(self: Pin<&mut ColumnWriter>, column: usize, rows: usize, validity: &[u64]) -> Result<()>;
+
+        type AsOfPredicate;
+        #[rust_name = "steps"]
+        fn Steps(self: &AsOfPredicate) -> bool;
+        #[rust_name = "new_test"]
+        fn NewTest(self: &AsOfPredicate) -> Result<UniquePtr<AsOfPairTest>>;
+
+        type AsOfPairTest;
+        #[rust_name = "start"]
+        fn Start(self: Pin<&mut AsOfPairTest>) -> Result<Pin<&mut ColumnWriter>>;
+        #[rust_name = "judge"]
+        fn Judge(self: Pin<&mut AsOfPairTest>, verdicts: &mut [AsOfVerdict]) -> Result<()>;
     }
 
     extern "Rust" {
-        type KernelStep<'a>;
-        /// False if it failed; the kernel keeps the error.
-        fn call(self: &KernelStep, step: usize) -> bool;
+        type AsOfJoin;
+        fn new_asof_join(
+            pool: SharedPtr<HostPool>,
+            spec: &AsOfSpec,
+            predicate: UniquePtr<AsOfPredicate>,
+        ) -> Result<Box<AsOfJoin>>;
+        fn right_threads(&self) -> Result<usize>;
+        fn new_sink(&self) -> Result<Box<AsOfRightSink>>;
+        fn new_filtered_sink(&self, left: &AsOfSmallLeft) -> Result<Box<AsOfRightSink>>;
+        fn gives_nothing(&self) -> Result<bool>;
+        fn finish_right(&self) -> Result<Box<AsOfJob>>;
+        fn has_spilled(&self) -> Result<bool>;
+        fn left_threads(&self) -> Result<usize>;
+        fn new_stream(&self) -> Result<Box<AsOfStream>>;
+        fn late_output(&self) -> Result<Box<AsOfOutput>>;
+        /// The report is empty if there is nothing new.
+        fn take_report(&self) -> Result<String>;
+    }
 
-        fn worth_sieving(left_rows: usize, right_rows: usize) -> bool;
+    extern "Rust" {
+        type AsOfRightSink;
+        fn wants_rows(&self) -> Result<bool>;
+        unsafe fn choose(&mut self, search: &[ColumnView], rows: &mut [u32]) -> Result<usize>;
+        unsafe fn append(&mut self, output: &[ColumnView], search: &[ColumnView], order: u64) -> Result<()>;
+        fn finish_right_sink(sink: Box<AsOfRightSink>) -> Result<()>;
+    }
+
+    extern "Rust" {
+        type AsOfStream;
+        unsafe fn probe(
+            &mut self,
+            search: &[ColumnView],
+            right: Pin<&mut ColumnWriter>,
+            rows: &mut [u32],
+        ) -> Result<usize>;
+        unsafe fn spill(&mut self, output: &[ColumnView], search: &[ColumnView]) -> Result<()>;
+        fn finish(&mut self) -> Result<()>;
+    }
+
+    extern "Rust" {
+        type AsOfSmallLeft;
+        fn asof_left_is_small(left_rows: u64, right_rows: u64) -> Result<bool>;
+        fn new_asof_small_left(
+            pool: SharedPtr<HostPool>,
+            spec: &AsOfSpec,
+            right_rows: u64,
+        ) -> Result<Box<AsOfSmallLeft>>;
+        fn threads(&self) -> Result<usize>;
+        fn new_sink(&self) -> Result<Box<AsOfLeftSink>>;
+        fn finish_sink(&self, sink: Box<AsOfLeftSink>) -> Result<()>;
+        fn finish(&self) -> Result<Box<AsOfJob>>;
+        fn scan_filter(&self, column: usize, values: Pin<&mut ColumnWriter>) -> Result<AsOfScanFilter>;
+        fn report(&self) -> Result<String>;
+        fn output(&self) -> Result<Box<AsOfOutput>>;
+    }
+
+    extern "Rust" {
+        type AsOfLeftSink;
+        unsafe fn append(&mut self, output: &[ColumnView], search: &[ColumnView], order: u64) -> Result<()>;
+    }
+
+    extern "Rust" {
+        type AsOfJob;
+        fn advance(&self) -> Result<JobPhase>;
+        fn step(&self, step: usize) -> Result<()>;
+    }
+
+    extern "Rust" {
+        type AsOfOutput;
+        fn advance(&self) -> Result<JobPhase>;
+        fn step(&self, step: usize) -> Result<()>;
+        fn threads(&self) -> Result<usize>;
+        fn progress(&self) -> Result<f64>;
+        fn new_reader(&self) -> Result<Box<AsOfReader>>;
+    }
+
+    extern "Rust" {
+        type AsOfReader;
+        /// False at the end. Otherwise it has written so many `rows`, which may be none.
+        fn next(&mut self, output: &AsOfOutput, writer: Pin<&mut ColumnWriter>, rows: &mut usize) -> Result<bool>;
+        fn task(&self) -> Result<usize>;
+    }
+
+    extern "Rust" {
         unsafe fn resolve_adjacent(
             state: &mut AdjacentState,
             left: &[u64],
@@ -69,106 +185,4 @@ pub mod ffi {
             counts: &mut [u32],
         ) -> Result<usize>;
     }
-
-    extern "Rust" {
-        type AsOfRule;
-        fn new_asof_rule(
-            pool: SharedPtr<HostPool>,
-            keys: &[AsOfKey],
-            time: ValueKind,
-            forward: bool,
-            strict: bool,
-        ) -> Result<Box<AsOfRule>>;
-        fn new_log(&self) -> Result<Box<AsOfLog>>;
-        fn new_sample(&self) -> Box<AsOfSample>;
-        fn new_payload_writer(&self, kinds: &[ValueKind]) -> Result<Box<AsOfPayloadWriter>>;
-        fn new_marks(&self, rows: usize) -> Result<Box<AsOfMarks>>;
-        fn build_index(&self, log: Box<AsOfLog>, workers: &HostWorkers) -> Result<Box<AsOfIndex>>;
-        fn finish_payload(&self, writer: Box<AsOfPayloadWriter>) -> Result<Box<AsOfPayload>>;
-        /// For a rule over the left side: the row that leaves the most right rows eligible, or past the end.
-        fn furthest(&self, columns: &[ColumnView]) -> Result<usize>;
-    }
-
-    extern "Rust" {
-        type AsOfLog;
-        fn append(&mut self, columns: &[ColumnView], order: u64, new_key_rows: &mut [u32]) -> Result<usize>;
-        fn replay(&self, start: usize, keys: &mut [u32], times: &mut [u8], order: &mut u64) -> Result<usize>;
-        fn footprint(&self) -> usize;
-        /// The rows of `other` will be numbered after these.
-        fn absorb(&mut self, other: Box<AsOfLog>) -> Result<()>;
-    }
-
-    extern "Rust" {
-        type AsOfIndex;
-        fn counts(&self) -> AsOfIndexCounts;
-        fn new_prober(&self) -> Result<Box<AsOfProber>>;
-        fn new_sieve(&self) -> Result<Box<AsOfSieve>>;
-    }
-
-    extern "Rust" {
-        type AsOfProber;
-        fn nearest(&mut self, columns: &[ColumnView], found: &mut [u32]) -> Result<()>;
-        fn start_walk(&mut self, columns: &[ColumnView], found: &mut [u32]) -> Result<()>;
-        fn propose(&mut self, left: &mut [u32], right: &mut [u32]) -> Result<usize>;
-        fn settle(&mut self, right: &[u32], within: &[u32], passed: &[u32], found: &mut [u32]) -> Result<()>;
-    }
-
-    extern "Rust" {
-        type AsOfSieve;
-        fn eligible(&mut self, columns: &[ColumnView], rows: &mut [u32]) -> Result<usize>;
-        fn admit(&mut self, columns: &[ColumnView], rows: &mut [u32]) -> Result<usize>;
-        fn needs_weeding(&self) -> bool;
-        fn survivors(&self, first: usize, count: usize, rows: &mut [u32]) -> Result<usize>;
-        fn weed(&mut self) -> Result<()>;
-    }
-
-    extern "Rust" {
-        type AsOfPayloadWriter;
-        fn append(&mut self, rows: usize, columns: &[ColumnView]) -> Result<()>;
-        fn footprint(&self) -> usize;
-        /// The rows of `other` will be numbered after these.
-        fn absorb(&mut self, other: Box<AsOfPayloadWriter>);
-    }
-
-    extern "Rust" {
-        type AsOfPayload;
-        fn gather(&self, column: usize, rows: &[u32], into: &mut [u8], validity: &mut [u64]) -> Result<bool>;
-        fn first_row(&self, writer: usize) -> Result<u32>;
-    }
-
-    extern "Rust" {
-        type AsOfMarks;
-        fn mark(&self, found: &[u32]) -> Result<()>;
-        fn unmarked(&self, first: u32, count: u32, rows: &mut [u32]) -> Result<usize>;
-    }
-
-    extern "Rust" {
-        type AsOfSample;
-        fn add(&mut self, columns: &[ColumnView], order: u64, first: u64, bytes: usize) -> Result<()>;
-        fn absorb(&mut self, other: &AsOfSample) -> Result<()>;
-        fn bytes(&self) -> usize;
-        fn split(&mut self, bytes: usize) -> Result<Box<AsOfSplitters>>;
-    }
-
-    extern "Rust" {
-        type AsOfSplitters;
-        fn partitions(&self) -> usize;
-        fn new_router(&self) -> Box<AsOfRouter>;
-        fn route_right(&self, columns: &[ColumnView], order: u64, first: u64, router: &mut AsOfRouter) -> Result<()>;
-        fn route_left(&self, columns: &[ColumnView], router: &mut AsOfRouter) -> Result<()>;
-        fn moving_on(&self, columns: &[ColumnView], partition: usize, found: &[u32], rows: &mut [u32])
-        -> Result<usize>;
-    }
-
-    extern "Rust" {
-        type AsOfRouter;
-        fn finish(&mut self) -> Result<()>;
-        fn rows(&self, partition: usize) -> Result<&[u32]>;
-    }
-}
-
-/// Copies `rows` to the front of `into`, and counts them.
-fn deliver(rows: &[u32], into: &mut [u32]) -> usize {
-    into[..rows.len()].copy_from_slice(rows);
-    rows.len()
 }

@@ -5,16 +5,15 @@ use std::time::Duration;
 
 use criterion::measurement::WallTime;
 use criterion::{BatchSize, BenchmarkGroup, Criterion, Throughput, criterion_group, criterion_main};
-use merganser_kernels::asof::adjacent::{Layout, Probe};
-use merganser_kernels::asof::{
-    Batch, Comparison, Index, Log, Marks, Payload, PayloadWriter, Prober, Router, Rule, Sample, Sieve, Threads, Walk,
-};
-use merganser_kernels::column::{Column, Kind};
+use merganser_kernels::asof::adjacent::{AdjacentSearch, Layout};
+use merganser_kernels::asof::{Comparison, GapFilter, Router, Sample, Searcher, Verdict, Walk};
+use merganser_kernels::column::{BATCH_ROWS, Column, Kind};
 use merganser_kernels::host::PlainPool;
-use merganser_kernels::keys::KeyColumn;
+use merganser_kernels::keys::{KeyColumn, KeyFormat};
+use merganser_kernels::ordered::{Index, Log, Points};
+use merganser_kernels::rows::{MatchedFlags, RowStore, RowWriter};
 
 const ROWS: usize = 1 << 21;
-const BATCH: usize = 2048;
 const BACKWARD: Comparison = Comparison { forward: false, strict: false };
 
 #[derive(Clone, Copy)]
@@ -35,7 +34,7 @@ const SHAPES: [(&str, i64, Order); 6] = [
 ];
 
 struct Side {
-    rule: Rule,
+    format: KeyFormat,
     keys: Option<Vec<i64>>,
     times: Vec<i64>,
 }
@@ -53,27 +52,27 @@ impl Side {
         }
         let key = (keys > 0).then_some(KeyColumn { kind: Kind::I64, nullable: false });
         let (keys, times) = rows.into_iter().unzip();
-        Self { rule: Rule::new(key.into_iter().collect(), BACKWARD), keys: key.map(|_| keys), times }
+        Self { format: KeyFormat::new(key.into_iter().collect()), keys: key.map(|_| keys), times }
     }
 
-    fn batches<'a>(&'a self, rule: &'a Rule) -> impl Iterator<Item = Batch<'a, u64>> {
-        (0..self.times.len()).step_by(BATCH).map(|start| {
-            let column = |values: &'a Vec<i64>| Column::of_numbers(Kind::I64, &values[start..][..BATCH], None);
-            rule.batch(&self.keys.iter().chain([&self.times]).map(column).collect::<Vec<_>>())
+    fn batches<'a>(&'a self, format: &'a KeyFormat) -> impl Iterator<Item = Points<'a, u64>> {
+        (0..self.times.len()).step_by(BATCH_ROWS).map(|start| {
+            let column = |values: &'a Vec<i64>| Column::of_numbers(Kind::I64, &values[start..][..BATCH_ROWS], None);
+            Points::new(format, &self.keys.iter().chain([&self.times]).map(column).collect::<Vec<_>>())
         })
     }
 
     fn log(&self) -> Log<u64> {
-        let mut log = Log::new(&PlainPool::unlimited(), &self.rule).unwrap();
-        for batch in self.batches(&self.rule) {
+        let mut log = Log::new(&PlainPool::unlimited(), &self.format).unwrap();
+        for batch in self.batches(&self.format) {
             log.append(&batch, 0).unwrap();
         }
         log
     }
+}
 
-    fn index(&self, log: Log<u64>) -> Index<u64> {
-        Index::build(&PlainPool::unlimited(), &self.rule, vec![log], &Threads(1)).unwrap()
-    }
+fn index(log: Log<u64>) -> Index<u64> {
+    Index::job(&PlainPool::unlimited(), vec![log], 1).finish().unwrap()
 }
 
 fn group<'a>(criterion: &'a mut Criterion, name: &str) -> BenchmarkGroup<'a, WallTime> {
@@ -88,27 +87,23 @@ fn join(criterion: &mut Criterion) {
         let (left, right) = (Side::new(1, ROWS, keys, order), Side::new(2, ROWS, keys, order));
         group.bench_function("log", |bencher| bencher.iter(|| right.log()));
         group.bench_function("index", |bencher| {
-            bencher.iter_batched(|| right.log(), |log| right.index(log), BatchSize::PerIteration);
+            bencher.iter_batched(|| right.log(), index, BatchSize::PerIteration);
         });
 
-        let (pool, index, mut found) = (PlainPool::unlimited(), right.index(right.log()), [0; BATCH]);
-        let mut prober = Prober::new(&pool, &index).unwrap();
+        let (pool, index) = (PlainPool::unlimited(), index(right.log()));
+        let mut searcher = Searcher::new(&pool, &index, BACKWARD).unwrap();
         group.bench_function("probe", |bencher| {
             bencher.iter(|| {
-                left.batches(&right.rule).for_each(|batch| prober.nearest(&index, &batch, black_box(&mut found)))
+                left.batches(&right.format).for_each(|points| drop(black_box(searcher.nearest_rows(&index, &points))))
             });
         });
 
-        let mut few = Side::new(3, 4 * BATCH, keys, order);
-        few.rule = Rule::new(
-            Vec::from_iter((keys > 0).then_some(KeyColumn { kind: Kind::I64, nullable: false })),
-            BACKWARD.mirrored(),
-        );
-        let gaps = few.index(few.log());
-        group.bench_function("sieve", |bencher| {
+        let few = Side::new(3, 4 * BATCH_ROWS, keys, order);
+        let gaps = self::index(few.log());
+        group.bench_function("gap_filter", |bencher| {
             bencher.iter(|| {
-                let mut sieve = Sieve::new(&pool, &gaps).unwrap();
-                right.batches(&few.rule).map(|batch| sieve.admit(&gaps, &batch).unwrap().len()).sum::<usize>()
+                let mut filter = GapFilter::new(&pool, &gaps, BACKWARD).unwrap();
+                right.batches(&few.format).map(|points| filter.admit(&gaps, &points).unwrap().len()).sum::<usize>()
             });
         });
     }
@@ -117,44 +112,39 @@ fn join(criterion: &mut Criterion) {
 /// Every fourth right row passes the predicate.
 fn walk(criterion: &mut Criterion) {
     let (left, right) = (Side::new(1, ROWS, 500, Order::Time), Side::new(2, ROWS, 500, Order::Time));
-    let index = right.index(right.log());
-    let (mut prober, mut walk) = (Prober::new(&PlainPool::unlimited(), &index).unwrap(), Walk::default());
-    let [mut found, mut left_rows, mut right_rows] = [[0; BATCH]; 3];
-    let all: Vec<u32> = (0..BATCH as u32).collect();
+    let index = index(right.log());
+    let (mut searcher, mut walk) = (Searcher::new(&PlainPool::unlimited(), &index, BACKWARD).unwrap(), Walk::default());
+    let verdict = |row: &u32| if row.is_multiple_of(4) { Verdict::Passes } else { Verdict::Fails };
     group(criterion, "time_order").bench_function("walk", |bencher| {
         bencher.iter(|| {
-            for batch in left.batches(&right.rule) {
-                walk.start(&mut prober, &index, &batch, &mut found);
-                while let count @ 1.. = walk.propose(&index, &mut left_rows, &mut right_rows) {
-                    let passed = merganser_kernels::column::select(0..count, |pair| right_rows[pair] % 4 == 0);
-                    walk.settle(&right_rows[..count], &all[..count], &passed, &mut found);
-                }
+            for points in left.batches(&right.format) {
+                let judge = |_: &[u32], right: &[u32]| Ok(right.iter().map(verdict).collect());
+                black_box(walk.run(&mut searcher, &index, &points, judge).unwrap());
             }
         });
     });
 }
 
-fn payload(criterion: &mut Criterion) {
-    let (mut group, pool, values) = (group(criterion, "payload"), PlainPool::unlimited(), [1.5; BATCH]);
+fn row_store(criterion: &mut Criterion) {
+    let (mut group, pool, values) = (group(criterion, "row_store"), PlainPool::unlimited(), [1.5; BATCH_ROWS]);
     let write = || {
-        let mut writer = PayloadWriter::new(&pool, &[Kind::F64]);
-        (0..ROWS / BATCH).for_each(|_| writer.append(BATCH, &[Column::of_numbers(Kind::F64, &values, None)]).unwrap());
-        Payload::new(vec![writer]).unwrap()
+        let mut writer = RowWriter::new(&pool, &[Kind::F64]);
+        (0..ROWS / BATCH_ROWS)
+            .for_each(|_| writer.append(BATCH_ROWS, &[Column::of_numbers(Kind::F64, &values, None)]).unwrap());
+        RowStore::new(vec![writer]).unwrap()
     };
     group.bench_function("write", |bencher| bencher.iter(write));
 
-    let (payload, mut rows) = (write(), Vec::from_iter(0..ROWS as u32));
-    let (mut bytes, mut validity) = ([0; 8 * BATCH], [0; BATCH / 64]);
+    let (store, mut rows) = (write(), Vec::from_iter(0..ROWS as u32));
     for order in ["in_order", "shuffled"] {
         group.bench_function(format!("gather_{order}"), |bencher| {
-            bencher
-                .iter(|| rows.chunks(BATCH).any(|rows| payload.gather(0, rows, black_box(&mut bytes), &mut validity)));
+            bencher.iter(|| rows.chunks(BATCH_ROWS).for_each(|rows| drop(black_box(store.values(0, rows)))));
         });
         group.bench_function(format!("mark_{order}"), |bencher| {
             bencher.iter(|| {
-                let marks = Marks::new(&pool, ROWS).unwrap();
-                rows.chunks(BATCH).for_each(|rows| marks.mark(rows));
-                marks
+                let flags = MatchedFlags::new(&pool, ROWS).unwrap();
+                rows.chunks(BATCH_ROWS).for_each(|rows| flags.mark(rows));
+                flags
             });
         });
         fastrand::Rng::with_seed(1).shuffle(&mut rows);
@@ -164,19 +154,20 @@ fn payload(criterion: &mut Criterion) {
 fn partition(criterion: &mut Criterion) {
     let (mut group, pool) = (group(criterion, "partition"), PlainPool::unlimited());
     let side = Side::new(1, ROWS, 500, Order::Time);
-    let numbered = || side.batches(&side.rule).zip(0..);
+    let numbered = || side.batches(&side.format).zip(0..);
     let split = || {
         let mut sample = Sample::new(&pool);
-        numbered().for_each(|(batch, order)| sample.add(&side.rule, &batch, order, 0, 0).unwrap());
-        sample.split(&side.rule, sample.bytes() / 64)
+        numbered().for_each(|(batch, order)| sample.add(&side.format, &batch, order, 0, 0).unwrap());
+        sample.split(BACKWARD, sample.bytes() / 64)
     };
     group.bench_function("sample", |bencher| bencher.iter(split));
     let splitters = split();
     group.bench_function("route", |bencher| {
         bencher.iter(|| {
             let mut router = Router::new(&pool, &splitters);
-            numbered()
-                .for_each(|(batch, order)| router.push(&splitters.place_right(&side.rule, &batch, order, 0)).unwrap());
+            numbered().for_each(|(batch, order)| {
+                router.push(&splitters.place_right(&side.format, &batch, order, 0)).unwrap()
+            });
             router.finish().unwrap();
             router
         });
@@ -186,20 +177,21 @@ fn partition(criterion: &mut Criterion) {
 /// The patch's kernel, by how far each left key moves the right position.
 fn adjacent(criterion: &mut Criterion) {
     let mut group = group(criterion, "adjacent");
-    let (right, mut counts) = (Vec::from_iter(0..64 * BATCH as u64), [0; BATCH]);
+    let (right, mut counts) = (Vec::from_iter(0..64 * BATCH_ROWS as u64), [0; BATCH_ROWS]);
     for (name, steps) in [("dense", [1, 1, 1, 1]), ("mixed", [1, 1, 1, 60]), ("sparse", [60; 4])] {
         let advance = |key: &mut u64, step| Some(std::mem::replace(key, *key + step));
-        let left: Vec<u64> = steps.into_iter().cycle().scan(0, advance).take(BATCH).collect();
-        let mut probe = Probe { layout: Layout { stride: 1, words: 1, variable: false }, strict: false, near: false };
+        let left: Vec<u64> = steps.into_iter().cycle().scan(0, advance).take(BATCH_ROWS).collect();
+        let mut search =
+            AdjacentSearch { layout: Layout { stride: 1, words: 1, variable: false }, strict: false, near: false };
         // SAFETY: these keys hold no addresses.
-        let mut resolve = || unsafe { probe.resolve(&left, &right, true, black_box(&mut counts)) };
-        group.bench_function(name, |bencher| bencher.iter(|| (0..ROWS / BATCH).map(|_| resolve()).sum::<usize>()));
+        let mut resolve = || unsafe { search.resolve(&left, &right, true, black_box(&mut counts)) };
+        group.bench_function(name, |bencher| bencher.iter(|| (0..ROWS / BATCH_ROWS).map(|_| resolve()).sum::<usize>()));
     }
 }
 
 criterion_group! {
     name = benches;
     config = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_secs(1));
-    targets = join, walk, payload, partition, adjacent
+    targets = join, walk, row_store, partition, adjacent
 }
 criterion_main!(benches);

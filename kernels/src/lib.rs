@@ -9,5 +9,7 @@ pub mod expression;
 pub mod host;
 pub mod keys;
 pub mod logical;
+pub mod ordered;
+pub mod rows;
 pub mod text;
 pub mod words;

@@ -1,8 +1,6 @@
 #include "asof/match/join_spec.hpp"
 
 #include "asof/match/bounds.hpp"
-#include "host/host_pool.hpp"
-#include "duckdb/common/vector/flat_vector.hpp"
 #include "duckdb/planner/expression/bound_conjunction_expression.hpp"
 #include "duckdb/planner/expression/bound_reference_expression.hpp"
 #include "duckdb/planner/expression_iterator.hpp"
@@ -15,7 +13,7 @@ namespace {
 vector<idx_t> ProjectedColumns(const vector<ProjectionIndex> &projection_map, idx_t column_count) {
 	vector<idx_t> columns;
 	for (idx_t i = 0; i < (projection_map.empty() ? column_count : projection_map.size()); i++) {
-		columns.push_back(projection_map.empty() ? i : projection_map[i].GetIndex());
+		columns.push_back(projection_map.empty() ? i : idx_t(projection_map[i]));
 	}
 	return columns;
 }
@@ -44,23 +42,6 @@ unique_ptr<Expression> AllOf(vector<unique_ptr<Expression>> terms) {
 	return BoundConjunctionExpression::Create(ExpressionType::CONJUNCTION_AND, std::move(terms));
 }
 
-SideSpec MakeSide(const vector<LogicalType> &input, const vector<idx_t> &carried,
-                  vector<unique_ptr<Expression>> keys_and_time) {
-	SideSpec side;
-	side.carried = carried.size();
-	for (const auto column : carried) {
-		side.expressions.push_back(make_uniq<BoundReferenceExpression>(input[column], column));
-	}
-	std::move(keys_and_time.begin(), keys_and_time.end(), std::back_inserter(side.expressions));
-	for (const auto &expression : side.expressions) {
-		side.types.push_back(expression->GetReturnType());
-	}
-	if (side.types.back().InternalType() == PhysicalType::INTERVAL) {
-		side.types.back() = LogicalType::HUGEINT;
-	}
-	return side;
-}
-
 } // namespace
 
 bool IsInequality(const JoinCondition &condition) {
@@ -69,27 +50,27 @@ bool IsInequality(const JoinCondition &condition) {
 }
 
 JoinSpec::JoinSpec(const LogicalComparisonJoin &join, const vector<bool> &unread) : join_type(join.join_type) {
-	const auto &left_types = join.children[0]->types;
-	const auto &right_types = join.children[1]->types;
-	const auto left_width = left_types.size();
+	left.input_types = join.children[0]->types;
+	right.input_types = join.children[1]->types;
+	const auto left_width = left.input_types.size();
 
-	vector<unique_ptr<Expression>> left_values, right_values, terms;
+	vector<unique_ptr<Expression>> terms;
 	for (const auto &condition : join.conditions) {
 		if (!condition.IsComparison()) {
 			terms.push_back(condition.GetJoinExpression().Copy());
 		} else if (!IsInequality(condition)) {
 			keys.push_back({KindOf(condition.GetLHS().GetReturnType()),
 			                condition.GetComparisonType() == ExpressionType::COMPARE_NOT_DISTINCT_FROM});
-			left_values.push_back(condition.GetLHS().Copy());
-			right_values.push_back(condition.GetRHS().Copy());
+			left.keys_and_time.push_back(condition.GetLHS().Copy());
+			right.keys_and_time.push_back(condition.GetRHS().Copy());
 		}
 	}
 	const auto &inequality = *std::find_if(join.conditions.begin(), join.conditions.end(), IsInequality);
 	const auto comparison = inequality.GetComparisonType();
 	forward = comparison == ExpressionType::COMPARE_LESSTHAN || comparison == ExpressionType::COMPARE_LESSTHANOREQUALTO;
 	strict = comparison == ExpressionType::COMPARE_LESSTHAN || comparison == ExpressionType::COMPARE_GREATERTHAN;
-	left_values.push_back(inequality.GetLHS().Copy());
-	right_values.push_back(inequality.GetRHS().Copy());
+	left.keys_and_time.push_back(inequality.GetLHS().Copy());
+	right.keys_and_time.push_back(inequality.GetRHS().Copy());
 
 	auto right_time = inequality.GetRHS().Copy();
 	ForEachColumn(right_time, [&](idx_t &column) { column += left_width; });
@@ -98,82 +79,60 @@ JoinSpec::JoinSpec(const LogicalComparisonJoin &join, const vector<bool> &unread
 	bounds = AllOf(std::move(predicate.bounds));
 	filter = AllOf(std::move(predicate.filters));
 
-	vector<idx_t> left_carried, right_carried;
-	left_output = ProjectedColumns(join.left_projection_map, left_width);
-	for (const auto column : ProjectedColumns(join.right_projection_map, right_types.size())) {
-		right_output.push_back(unread[column] ? optional_idx() : optional_idx(Intern(right_carried, column)));
+	left.output = ProjectedColumns(join.left_projection_map, left_width);
+	for (idx_t column = 0; column < left.output.size(); column++) {
+		written_columns.push_back(column);
 	}
-	output_carried = right_carried.size();
+	for (const auto column : ProjectedColumns(join.right_projection_map, right.input_types.size())) {
+		const auto position = written_columns.size() + unread_columns.size();
+		if (unread[column]) {
+			unread_columns.push_back(position);
+		} else {
+			written_columns.push_back(position);
+			right.output.push_back(column);
+		}
+	}
 
+	// The right's tested columns are numbered after all of the left's
 	for (auto part : {&bounds, &filter}) {
 		ForEachColumn(*part, [&](idx_t &column) {
 			if (column < left_width) {
-				Intern(left_carried, column);
+				Intern(left.tested, column);
 			}
 		});
 	}
 	for (auto part : {&bounds, &filter}) {
 		ForEachColumn(*part, [&](idx_t &column) {
-			column = column < left_width
-			             ? Intern(left_carried, column)
-			             : left_carried.size() + Intern(predicate_columns, Intern(right_carried, column - left_width));
+			column = column < left_width ? Intern(left.tested, column)
+			                             : left.tested.size() + Intern(right.tested, column - left_width);
 		});
 	}
-	left = MakeSide(left_types, left_carried, std::move(left_values));
-	right = MakeSide(right_types, right_carried, std::move(right_values));
 }
 
-rust::Box<AsOfRule> JoinSpec::MakeRule(ClientContext &context, bool mirrored) const {
-	return new_asof_rule(HostPool::Create(context), {keys.data(), keys.size()}, KindOf(right.types.back()),
-	                     forward != mirrored, strict);
-}
-
-vector<LogicalType> SideSpec::CarriedTypes() const {
-	return {types.begin(), types.begin() + NumericCast<int64_t>(carried)};
-}
-
-vector<LogicalType> SideSpec::KeyTypes() const {
-	return {types.begin() + NumericCast<int64_t>(carried), types.end() - 1};
-}
-
-rust::Slice<const ColumnView> SideSpec::View(const DataChunk &prepared, ColumnViews &views) const {
-	views.Clear();
-	for (idx_t column = carried; column < types.size(); column++) {
-		views.AddKey(prepared.data[column], prepared.size());
+rust::Vec<ValueKind> KindsOf(const vector<LogicalType> &types, const vector<idx_t> &columns) {
+	rust::Vec<ValueKind> kinds;
+	for (const auto column : columns) {
+		kinds.push_back(KindOf(types[column]));
 	}
-	return views.Slice();
+	return kinds;
 }
 
-ChunkPreparer::ChunkPreparer(ClientContext &context, const SideSpec &side) : executor(context, side.expressions) {
-	vector<LogicalType> types;
-	for (const auto &expression : side.expressions) {
-		types.push_back(expression->GetReturnType());
+AsOfSpec JoinSpec::Describe() const {
+	const auto describe = [](const SideSpec &side, bool is_outer) {
+		return AsOfSide {KindsOf(side.input_types, side.output), KindsOf(side.input_types, side.tested), is_outer};
+	};
+	AsOfSpec spec {};
+	std::copy(keys.begin(), keys.end(), std::back_inserter(spec.keys));
+	spec.time = KindOf(right.keys_and_time.back()->GetReturnType());
+	spec.forward = forward;
+	spec.strict = strict;
+	spec.left = describe(left, IsLeftOuterJoin(join_type));
+	spec.right = describe(right, IsRightOuterJoin(join_type));
+	for (const auto column : right.tested) {
+		const auto output = std::find(right.output.begin(), right.output.end(), column);
+		spec.tested_outputs.push_back(NumericCast<size_t>(output - right.output.begin()));
 	}
-	evaluated.Initialize(context, types);
-	if (types.back().InternalType() == PhysicalType::INTERVAL) {
-		normalized.Initialize(context, side.types);
-	}
-}
-
-DataChunk &ChunkPreparer::Prepare(DataChunk &input) {
-	evaluated.Reset();
-	executor.Execute(input, evaluated);
-	if (normalized.data.empty()) {
-		return evaluated;
-	}
-	const auto count = evaluated.size();
-	const auto time = evaluated.ColumnCount() - 1;
-	normalized.Reset();
-	for (idx_t column = 0; column < time; column++) {
-		normalized.data[column].Reference(evaluated.data[column]);
-	}
-	views.Clear();
-	views.AddKey(evaluated.data[time], count);
-	memcpy(FlatVector::GetDataMutable(normalized.data[time]), views.Slice()[0].data, count * sizeof(hugeint_t));
-	FlatVector::SetValidity(normalized.data[time], FlatVector::Validity(evaluated.data[time]));
-	FlatVector::SetSize(normalized.data[time], count);
-	normalized.CheckCardinality(count);
-	return normalized;
+	return spec;
 }
 
 } // namespace merganser

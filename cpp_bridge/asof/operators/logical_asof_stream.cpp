@@ -13,7 +13,7 @@ LogicalAsOfStream::LogicalAsOfStream(ClientContext &context, unique_ptr<LogicalO
 		return condition.IsComparison() && condition.GetLHS().IsVolatile();
 	};
 	holds_left = !IsRightOuterJoin(join.join_type) &&
-	             worth_sieving(join.children[0]->EstimateCardinality(context), right_cardinality) &&
+	             asof_left_is_small(join.children[0]->EstimateCardinality(context), right_cardinality) &&
 	             std::none_of(join.conditions.begin(), join.conditions.end(), is_volatile);
 	if (holds_left) {
 		scan_targets = FindRightScans(context, join);
@@ -32,8 +32,8 @@ PhysicalOperator &LogicalAsOfStream::CreatePlan(ClientContext &, PhysicalPlanGen
 	if (!holds_left) {
 		return planner.Make<PhysicalAsOfStream>(join, spec, left, right, nullptr);
 	}
-	auto &hold = planner.Make<PhysicalAsOfHold>(left, spec, std::move(scan_targets), right_cardinality);
-	return planner.Make<PhysicalAsOfStream>(join, spec, hold, right, &static_cast<PhysicalAsOfHold &>(hold));
+	auto &small = planner.Make<PhysicalAsOfSmallLeft>(left, spec, std::move(scan_targets), right_cardinality);
+	return planner.Make<PhysicalAsOfStream>(join, spec, small, right, &static_cast<PhysicalAsOfSmallLeft &>(small));
 }
 
 } // namespace merganser

@@ -1,85 +1,88 @@
 #include "asof/operators/physical_asof_stream.hpp"
 
-#include "asof/operators/external_join.hpp"
-#include "asof/operators/right_sieve.hpp"
-#include "host/trace.hpp"
+#include "host/host_pool.hpp"
 #include "duckdb/common/enum_util.hpp"
+#include "duckdb/common/vector/constant_vector.hpp"
 #include "duckdb/parallel/meta_pipeline.hpp"
+#include "duckdb/parallel/task_scheduler.hpp"
 
 namespace merganser {
 
 namespace {
 
-class AsOfGlobalSinkState final : public GlobalSinkState {
-public:
-	AsOfGlobalSinkState(ClientContext &context, const JoinSpec &spec) : right(context, spec) {
+struct AsOfGlobalSinkState final : public GlobalSinkState {
+	explicit AsOfGlobalSinkState(rust::Box<AsOfJoin> join) : join(std::move(join)) {
 	}
 
-	RightSide right;
-	//! For RIGHT and FULL, if the right side is in memory
-	std::optional<rust::Box<AsOfMarks>> marks;
-	//! The left input, if the right side has spilled
-	mutex left_lock;
-	Extents left;
+	idx_t MaxThreads(idx_t source_max_threads) override {
+		return MinValue<idx_t>(source_max_threads, join->right_threads());
+	}
+
+	const rust::Box<AsOfJoin> join;
+	std::optional<rust::Box<AsOfJob>> job;
 };
 
-AsOfGlobalSinkState &SinkOf(const PhysicalOperator &op) {
-	return op.sink_state->Cast<AsOfGlobalSinkState>();
+const AsOfJoin &AsOfJoinOf(const PhysicalOperator &op) {
+	return *op.sink_state->Cast<AsOfGlobalSinkState>().join;
 }
 
-class AsOfLocalSinkState final : public LocalSinkState {
-public:
-	AsOfLocalSinkState(ClientContext &context, const JoinSpec &spec, RightSide &right)
-	    : preparer(context, spec.right), part(right.Borrow()) {
+struct AsOfLocalSinkState final : public LocalSinkState {
+	AsOfLocalSinkState(ClientContext &context, const JoinSpec &spec, rust::Box<AsOfRightSink> sink)
+	    : reader(context, spec.right), sink(std::move(sink)) {
 	}
 
-	ChunkPreparer preparer;
-	unique_ptr<RightSide::Part> part;
-	unique_ptr<RightSieve> sieve;
+	SideReader reader;
+	rust::Box<AsOfRightSink> sink;
 };
 
-class AsOfGlobalOperatorState final : public GlobalOperatorState {
-public:
-	AsOfGlobalOperatorState(const PhysicalOperator &op, bool feeds_batches) : op(op), feeds_batches(feeds_batches) {
+struct AsOfGlobalOperatorState final : public GlobalOperatorState {
+	AsOfGlobalOperatorState(const PhysicalOperator &op, bool keeps_order) : op(op), keeps_order(keeps_order) {
 	}
 
-	//! An operator is not told the batch of its input, so only a single thread can spool it in order
+	//! An operator is not told the batch of its input, so only a single thread can spill it in order
 	idx_t MaxThreads(idx_t source_max_threads) override {
-		return feeds_batches && SinkOf(op).right.spilled ? 1 : source_max_threads;
+		const auto &join = AsOfJoinOf(op);
+		return keeps_order && join.has_spilled() ? 1 : MinValue<idx_t>(source_max_threads, join.left_threads());
 	}
 
-private:
 	const PhysicalOperator &op;
-	const bool feeds_batches;
+	const bool keeps_order;
 };
 
-class AsOfOperatorState final : public CachingOperatorState {
-public:
-	AsOfOperatorState(ClientContext &context, const JoinSpec &spec) : preparer(context, spec.left) {
+struct AsOfOperatorState final : public CachingOperatorState {
+	AsOfOperatorState(ClientContext &context, const JoinSpec &spec, const AsOfJoin &join)
+	    : reader(context, spec.left), stream(join.new_stream()), spills(join.has_spilled()) {
 	}
 
-	void Finalize(const PhysicalOperator &op, ExecutionContext &) override {
-		if (spool) {
-			auto &sink = SinkOf(op);
-			lock_guard<mutex> guard(sink.left_lock);
-			MoveExtents(spool->Take(), sink.left);
-		}
+	void Finalize(const PhysicalOperator &, ExecutionContext &) override {
+		stream->finish();
 	}
 
-	ChunkPreparer preparer;
-	unique_ptr<Matcher> matcher;
-	RowList selection;
-	unique_ptr<SpoolWriter> spool;
+	SideReader reader;
+	rust::Box<AsOfStream> stream;
+	const bool spills;
 };
+
+//! Whether the operators that the pipeline has so far, or its sink, would tell one order of their input from another
+bool SeesRowOrder(Pipeline &pipeline, MetaPipeline &meta_pipeline) {
+	const auto sink = meta_pipeline.GetSink();
+	const auto operators = meta_pipeline.GetState().GetPipelineOperators(pipeline);
+	const auto is_serial = [](const PhysicalOperator &op) {
+		return !op.ParallelOperator();
+	};
+	// An aggregate such as list() gets its rows in order only while there is one thread
+	const auto one_thread = TaskScheduler::GetScheduler(pipeline.GetClientContext()).NumberOfThreads() == 1;
+	return !sink || sink->RequiredPartitionInfo().RequiresBatchIndex() || !sink->ParallelSink() ||
+	       std::any_of(operators.begin(), operators.end(), is_serial) || (one_thread && pipeline.IsOrderDependent());
+}
 
 } // namespace
 
 PhysicalAsOfStream::PhysicalAsOfStream(PhysicalPlan &plan, const LogicalComparisonJoin &join,
                                        shared_ptr<const JoinSpec> spec, PhysicalOperator &left, PhysicalOperator &right,
-                                       optional_ptr<PhysicalAsOfHold> hold)
-    : CachingPhysicalOperator(plan, PhysicalOperatorType::EXTENSION, join.types, join.estimated_cardinality),
-      spec(std::move(spec)), hold(hold), left_order(PhysicalPlanGenerator::OrderPreservationRecursive(left)),
-      right_order(right) {
+                                       optional_ptr<PhysicalAsOfSmallLeft> small_left)
+    : PhysicalAsOfBase(plan, join.types, join.estimated_cardinality, left, right), spec(std::move(spec)),
+      small_left(small_left) {
 	children.push_back(left);
 	children.push_back(right);
 	conditions = StringUtil::Join(join.conditions, join.conditions.size(), "\n", [](const JoinCondition &condition) {
@@ -108,8 +111,7 @@ InsertionOrderPreservingMap<string> PhysicalAsOfStream::ParamsToString() const {
 void PhysicalAsOfStream::BuildPipelines(Pipeline &current, MetaPipeline &meta_pipeline) {
 	op_state.reset();
 	sink_state.reset();
-	const auto sink = meta_pipeline.GetSink();
-	feeds_batches = sink && sink->RequiredPartitionInfo().RequiresBatchIndex();
+	keeps_order = SeesRowOrder(current, meta_pipeline);
 
 	meta_pipeline.GetState().AddPipelineOperator(current, *this);
 	vector<shared_ptr<Pipeline>> pipelines;
@@ -117,8 +119,8 @@ void PhysicalAsOfStream::BuildPipelines(Pipeline &current, MetaPipeline &meta_pi
 	auto &last_pipeline = *pipelines.back();
 
 	auto &right = meta_pipeline.CreateChildMetaPipeline(current, *this);
-	if (hold) {
-		hold->BuildPipelinesBefore(right);
+	if (small_left) {
+		small_left->BuildPipelinesBefore(right);
 	}
 	children[1].get().BuildPipelines(*right.GetBasePipeline(), right);
 	children[0].get().BuildPipelines(current, meta_pipeline);
@@ -139,130 +141,102 @@ vector<const_reference<PhysicalOperator>> PhysicalAsOfStream::GetSources() const
 // Sink
 //===--------------------------------------------------------------------===//
 unique_ptr<GlobalSinkState> PhysicalAsOfStream::GetGlobalSinkState(ClientContext &context) const {
-	return make_uniq<AsOfGlobalSinkState>(context, *spec);
+	auto described = spec->Describe();
+	described.keeps_order = keeps_order;
+	auto predicate = spec->HasPredicate() ? std::make_unique<AsOfPredicate>(context, spec) : nullptr;
+	return make_uniq<AsOfGlobalSinkState>(new_asof_join(HostPool::Create(context), described, std::move(predicate)));
 }
 
 unique_ptr<LocalSinkState> PhysicalAsOfStream::GetLocalSinkState(ExecutionContext &context) const {
-	return make_uniq<AsOfLocalSinkState>(context.client, *spec, SinkOf(*this).right);
+	const auto &join = AsOfJoinOf(*this);
+	auto sink = small_left ? join.new_filtered_sink(small_left->Kernel()) : join.new_sink();
+	return make_uniq<AsOfLocalSinkState>(context.client, *spec, std::move(sink));
 }
 
-SinkResultType PhysicalAsOfStream::Sink(ExecutionContext &context, DataChunk &chunk, OperatorSinkInput &input) const {
-	auto &right = input.global_state.Cast<AsOfGlobalSinkState>().right;
+SinkResultType PhysicalAsOfStream::Sink(ExecutionContext &, DataChunk &chunk, OperatorSinkInput &input) const {
 	auto &lstate = input.local_state.Cast<AsOfLocalSinkState>();
-	const auto left = hold ? hold->Index() : nullptr;
-	if (left && !lstate.sieve) {
-		if (left->counts().usable_rows == 0) {
-			return SinkResultType::FINISHED;
-		}
-		const auto append = [&](DataChunk &prepared, idx_t order) {
-			right.Append(*lstate.part, prepared, order);
-		};
-		lstate.sieve = make_uniq<RightSieve>(context.client, *spec, *left, append);
+	if (!lstate.sink->wants_rows()) {
+		return SinkResultType::FINISHED;
 	}
-	auto &prepared = lstate.preparer.Prepare(chunk);
-	if (lstate.sieve) {
-		lstate.sieve->Add(prepared, right_order.Of(lstate));
-	} else {
-		right.Append(*lstate.part, prepared, right_order.Of(lstate));
+	const auto search = lstate.reader.Search(chunk);
+	if (const auto chosen = lstate.sink->choose(search, lstate.reader.Room())) {
+		lstate.sink->append(lstate.reader.Output(chunk, spec->right.output, chosen), search, OrderOf(lstate));
 	}
 	return SinkResultType::NEED_MORE_INPUT;
 }
 
 SinkCombineResultType PhysicalAsOfStream::Combine(ExecutionContext &, OperatorSinkCombineInput &input) const {
-	auto &lstate = input.local_state.Cast<AsOfLocalSinkState>();
-	if (const auto sieve = std::move(lstate.sieve)) {
-		sieve->Finish();
-	}
-	input.global_state.Cast<AsOfGlobalSinkState>().right.Return(std::move(lstate.part));
+	finish_right_sink(std::move(input.local_state.Cast<AsOfLocalSinkState>().sink));
 	return SinkCombineResultType::FINISHED;
 }
 
-SinkFinalizeType PhysicalAsOfStream::Finalize(Pipeline &, Event &, ClientContext &,
+SinkFinalizeType PhysicalAsOfStream::Finalize(Pipeline &pipeline, Event &event, ClientContext &,
                                               OperatorSinkFinalizeInput &input) const {
-	auto &gstate = input.global_state.Cast<AsOfGlobalSinkState>();
-	auto &right = gstate.right;
-	right.Finish();
-	if (right.spilled) {
-		return SinkFinalizeType::READY;
-	}
-	if (IsRightOuterJoin(spec->join_type)) {
-		const auto last = right.index->payload.Ranges().back();
-		gstate.marks = right.rule->new_marks(last.first + last.count);
-	}
-	const auto counts = right.index->index->counts();
-	if (TracingStats()) {
-		Trace(ASOF_STREAM, StringUtil::Format("indexed %llu right rows in %llu runs, of which %llu had to be sorted",
-		                                      counts.usable_rows, counts.runs, counts.unordered_runs));
-	}
-	const auto empty = counts.usable_rows == 0 && spec->join_type == JoinType::INNER;
-	return empty ? SinkFinalizeType::NO_OUTPUT_POSSIBLE : SinkFinalizeType::READY;
+	const auto &join = AsOfJoinOf(*this);
+	const auto result = join.gives_nothing() ? SinkFinalizeType::NO_OUTPUT_POSSIBLE : SinkFinalizeType::READY;
+	const auto &job = input.global_state.Cast<AsOfGlobalSinkState>().job.emplace(join.finish_right());
+	ScheduleJob(pipeline, event, *this, Job::Of(*job), [&join] { TraceAsOf(join.take_report()); });
+	return result;
 }
 
 //===--------------------------------------------------------------------===//
 // Operator
 //===--------------------------------------------------------------------===//
 unique_ptr<GlobalOperatorState> PhysicalAsOfStream::GetGlobalOperatorState(ClientContext &) const {
-	return make_uniq<AsOfGlobalOperatorState>(*this, feeds_batches);
+	return make_uniq<AsOfGlobalOperatorState>(*this, keeps_order);
 }
 
 unique_ptr<OperatorState> PhysicalAsOfStream::GetOperatorState(ExecutionContext &context) const {
-	auto state = make_uniq<AsOfOperatorState>(context.client, *spec);
-	if (const auto &index = SinkOf(*this).right.index) {
-		state->matcher = make_uniq<Matcher>(context.client, *spec, *index);
-	} else {
-		state->spool = make_uniq<SpoolWriter>(context.client, children[0].get().GetTypes());
-	}
-	return std::move(state);
+	return make_uniq<AsOfOperatorState>(context.client, *spec, AsOfJoinOf(*this));
 }
 
 OperatorResultType PhysicalAsOfStream::ExecuteInternal(ExecutionContext &, DataChunk &input, DataChunk &chunk,
                                                        GlobalOperatorState &, OperatorState &state_p) const {
 	auto &state = state_p.Cast<AsOfOperatorState>();
-	if (state.spool) {
-		state.spool->Append(input);
+	const auto &left_output = spec->left.output;
+	const auto search = state.reader.Search(input);
+	if (state.spills) {
+		state.stream->spill(state.reader.Output(input, left_output, input.size()), search);
 		return OperatorResultType::NEED_MORE_INPUT;
 	}
-	const auto &sink = SinkOf(*this);
-	const auto found = state.matcher->Match(state.preparer.Prepare(input));
-	if (sink.marks) {
-		(*sink.marks)->mark(found);
+	ColumnWriter writer(chunk, &spec->written_columns);
+	const idx_t rows = state.stream->probe(search, writer, state.reader.Room());
+	for (idx_t i = 0; i < left_output.size() && rows > 0; i++) {
+		if (rows == input.size()) {
+			chunk.data[i].Reference(input.data[left_output[i]]);
+		} else {
+			chunk.data[i].Slice(input.data[left_output[i]], state.reader.selection, rows);
+		}
 	}
-	EmitMatches(*spec, input, found, sink.right.index->payload, state.selection, chunk);
+	FinishChunk(chunk, rows);
 	return OperatorResultType::NEED_MORE_INPUT;
+}
+
+void PhysicalAsOfStream::FinishChunk(DataChunk &chunk, idx_t rows) const {
+	if (rows == 0) {
+		return;
+	}
+	for (const auto column : spec->unread_columns) {
+		ConstantVector::SetNull(chunk.data[column], count_t(rows));
+	}
+	chunk.CheckCardinality(rows);
 }
 
 //===--------------------------------------------------------------------===//
 // Source
 //===--------------------------------------------------------------------===//
-unique_ptr<GlobalSourceState> PhysicalAsOfStream::GetGlobalSourceState(ClientContext &context) const {
-	auto &sink = SinkOf(*this);
-	unique_ptr<LateWork> work;
-	if (sink.right.spilled) {
-		work = make_uniq<ExternalJoin>(context, *spec, sink.right, std::exchange(sink.left, {}));
-	} else if (sink.marks) {
-		work = UnmatchedRows(*spec, sink.right.index->payload, **sink.marks);
-	}
-	return make_uniq<LateGlobalSourceState>(std::move(work));
-}
-
-unique_ptr<LocalSourceState> PhysicalAsOfStream::GetLocalSourceState(ExecutionContext &, GlobalSourceState &) const {
-	return make_uniq<LateLocalSourceState>();
+unique_ptr<GlobalSourceState> PhysicalAsOfStream::GetGlobalSourceState(ClientContext &) const {
+	auto state = make_uniq<AsOfGlobalSourceState>(AsOfJoinOf(*this).late_output());
+	TraceAsOf(AsOfJoinOf(*this).take_report());
+	return std::move(state);
 }
 
 SourceResultType PhysicalAsOfStream::GetDataInternal(ExecutionContext &, DataChunk &chunk,
                                                      OperatorSourceInput &input) const {
-	return input.global_state.Cast<LateGlobalSourceState>().GetData(
-	    chunk, input.local_state.Cast<LateLocalSourceState>(), input.interrupt_state);
-}
-
-OperatorPartitionData PhysicalAsOfStream::GetPartitionData(ExecutionContext &, DataChunk &, GlobalSourceState &,
-                                                           LocalSourceState &lstate,
-                                                           const OperatorPartitionInfo &) const {
-	return OperatorPartitionData(lstate.Cast<LateLocalSourceState>().number);
-}
-
-ProgressData PhysicalAsOfStream::GetProgress(ClientContext &, GlobalSourceState &gstate) const {
-	return gstate.Cast<LateGlobalSourceState>().Progress();
+	size_t rows = 0;
+	const auto result = ReadOutput(input, ColumnWriter(chunk, &spec->written_columns), rows);
+	FinishChunk(chunk, rows);
+	return result;
 }
 
 } // namespace merganser

@@ -1,15 +1,15 @@
 // ASOF_STREAM: a sink for the right side, an operator on the left, and a source of whatever has to wait for its end.
 #pragma once
 
-#include "asof/operators/physical_asof_hold.hpp"
+#include "asof/operators/physical_asof_small_left.hpp"
 
 namespace merganser {
 
-class PhysicalAsOfStream final : public CachingPhysicalOperator {
+class PhysicalAsOfStream final : public PhysicalAsOfBase<CachingPhysicalOperator> {
 public:
-	//! `hold` is `left`, if that is read first
+	//! `small_left` is `left`, if that is read first
 	PhysicalAsOfStream(PhysicalPlan &plan, const LogicalComparisonJoin &join, shared_ptr<const JoinSpec> spec,
-	                   PhysicalOperator &left, PhysicalOperator &right, optional_ptr<PhysicalAsOfHold> hold);
+	                   PhysicalOperator &left, PhysicalOperator &right, optional_ptr<PhysicalAsOfSmallLeft> small_left);
 
 	string GetName() const override {
 		return ASOF_STREAM;
@@ -18,20 +18,6 @@ public:
 	void BuildPipelines(Pipeline &current, MetaPipeline &meta_pipeline) override;
 	vector<const_reference<PhysicalOperator>> GetSources() const override;
 
-public:
-	// Sink interface
-	bool IsSink() const override {
-		return true;
-	}
-	bool ParallelSink() const override {
-		return right_order.Parallel();
-	}
-	bool SinkOrderDependent() const override {
-		return !right_order.Parallel();
-	}
-	OperatorPartitionInfo RequiredPartitionInfo() const override {
-		return right_order.Required();
-	}
 	unique_ptr<GlobalSinkState> GetGlobalSinkState(ClientContext &context) const override;
 	unique_ptr<LocalSinkState> GetLocalSinkState(ExecutionContext &context) const override;
 	SinkResultType Sink(ExecutionContext &context, DataChunk &chunk, OperatorSinkInput &input) const override;
@@ -39,34 +25,13 @@ public:
 	SinkFinalizeType Finalize(Pipeline &pipeline, Event &event, ClientContext &context,
 	                          OperatorSinkFinalizeInput &input) const override;
 
-public:
-	// Operator interface
 	bool ParallelOperator() const override {
 		return true;
 	}
 	unique_ptr<GlobalOperatorState> GetGlobalOperatorState(ClientContext &context) const override;
 	unique_ptr<OperatorState> GetOperatorState(ExecutionContext &context) const override;
 
-public:
-	// Source interface
-	bool IsSource() const override {
-		return true;
-	}
-	bool ParallelSource() const override {
-		return true;
-	}
-	OrderPreservationType SourceOrder() const override {
-		return left_order;
-	}
-	bool SupportsPartitioning(const OperatorPartitionInfo &info) const override {
-		return !info.RequiresPartitionColumns();
-	}
 	unique_ptr<GlobalSourceState> GetGlobalSourceState(ClientContext &context) const override;
-	unique_ptr<LocalSourceState> GetLocalSourceState(ExecutionContext &context,
-	                                                 GlobalSourceState &gstate) const override;
-	OperatorPartitionData GetPartitionData(ExecutionContext &context, DataChunk &chunk, GlobalSourceState &gstate,
-	                                       LocalSourceState &lstate, const OperatorPartitionInfo &info) const override;
-	ProgressData GetProgress(ClientContext &context, GlobalSourceState &gstate) const override;
 
 protected:
 	OperatorResultType ExecuteInternal(ExecutionContext &context, DataChunk &input, DataChunk &chunk,
@@ -75,13 +40,14 @@ protected:
 	                                 OperatorSourceInput &input) const override;
 
 private:
+	//! Gives the chunk its size, and the columns that nothing reads
+	void FinishChunk(DataChunk &chunk, idx_t rows) const;
+
 	const shared_ptr<const JoinSpec> spec;
-	optional_ptr<PhysicalAsOfHold> hold;
-	const OrderPreservationType left_order;
-	const InputOrder right_order;
+	optional_ptr<PhysicalAsOfSmallLeft> small_left;
 	string conditions;
-	//! The output goes to a sink that orders it by batch index
-	bool feeds_batches = false;
+	//! Whether the order of the output can be seen above this operator
+	bool keeps_order = true;
 };
 
 } // namespace merganser

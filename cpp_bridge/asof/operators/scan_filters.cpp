@@ -4,10 +4,6 @@
 
 namespace merganser {
 
-//! Up to so many keys are listed, since each is checked against every row group; of more, only the range is given
-static constexpr idx_t LISTED_KEYS = 64;
-static constexpr idx_t MOST_KEYS = 1 << 14;
-
 vector<RightScan> FindRightScans(ClientContext &context, LogicalComparisonJoin &join) {
 	const auto is_comparison = [](const JoinCondition &condition) {
 		return condition.IsComparison();
@@ -31,44 +27,30 @@ vector<RightScan> FindRightScans(ClientContext &context, LogicalComparisonJoin &
 	return scans;
 }
 
-LeftSummary::LeftSummary(const JoinSpec &spec, const vector<RightScan> &targets)
-    : spec(spec), targets(targets), key_values(spec.keys.size()) {
-}
-
-void LeftSummary::Add(const DataChunk &prepared, Rows new_key_rows, idx_t furthest_row) {
-	if (targets.empty() || furthest_row >= prepared.size()) {
-		return;
-	}
-	lock_guard<mutex> guard(lock);
-	const auto time = prepared.GetValue(spec.left.TimeColumn(), furthest_row);
-	if (furthest.IsNull() || (spec.forward ? time < furthest : time > furthest)) {
-		furthest = time;
-	}
-	for (idx_t key = 0; key < key_values.size(); key++) {
-		for (idx_t i = 0; i < new_key_rows.size() && key_values[key].size() <= MOST_KEYS; i++) {
-			key_values[key].push_back(prepared.GetValue(spec.left.carried + key, new_key_rows[i]));
-		}
-	}
-}
-
-void LeftSummary::Push(const PhysicalOperator &op) const {
-	if (furthest.IsNull()) {
-		return;
-	}
-	const auto at_least = ExpressionType::COMPARE_GREATERTHANOREQUALTO;
-	const auto at_most = ExpressionType::COMPARE_LESSTHANOREQUALTO;
+void PushScanFilters(ClientContext &context, const AsOfSmallLeft &left, const JoinSpec &spec,
+                     const vector<RightScan> &targets, const PhysicalOperator &owner) {
 	for (const auto &[target, value] : targets) {
-		if (value == spec.keys.size()) {
-			target.PushBound(op, spec.forward ? at_least : at_most, furthest);
-		} else if (auto values = key_values[value]; values.size() <= MOST_KEYS) {
-			std::sort(values.begin(), values.end());
-			values.erase(std::unique(values.begin(), values.end()), values.end());
-			if (values.size() <= LISTED_KEYS) {
-				target.PushValues(op, values);
-			} else {
-				target.PushBound(op, at_least, values.front());
-				target.PushBound(op, at_most, values.back());
-			}
+		const auto &type = spec.left.keys_and_time[value]->GetReturnType();
+		// The kernels know these two only in a form that sorts alike
+		if (type.IsNested() || type.InternalType() == PhysicalType::INTERVAL) {
+			continue;
+		}
+		DataChunk chunk;
+		chunk.Initialize(context, {type});
+		ColumnWriter writer(chunk);
+		const auto filter = left.scan_filter(NumericCast<size_t>(value), writer);
+		vector<Value> values;
+		while (values.size() < filter.listed + filter.has_lower + filter.has_upper) {
+			values.push_back(chunk.data[0].GetValue(values.size()));
+		}
+		if (filter.has_lower) {
+			target.PushBound(owner, ExpressionType::COMPARE_GREATERTHANOREQUALTO, values.front());
+		}
+		if (filter.has_upper) {
+			target.PushBound(owner, ExpressionType::COMPARE_LESSTHANOREQUALTO, values.back());
+		}
+		if (filter.listed > 0) {
+			target.PushValues(owner, values);
 		}
 	}
 }

@@ -16,22 +16,8 @@ struct RightScan {
 //! The join's conditions have not been resolved yet
 vector<RightScan> FindRightScans(ClientContext &context, LogicalComparisonJoin &join);
 
-//! The keys and the furthest time of the left rows
-class LeftSummary {
-public:
-	LeftSummary(const JoinSpec &spec, const vector<RightScan> &targets);
-
-	//! `new_key_rows` have keys not seen before, and `furthest_row` is past the end if no row can match
-	void Add(const DataChunk &prepared, Rows new_key_rows, idx_t furthest_row);
-	void Push(const PhysicalOperator &op) const;
-
-private:
-	const JoinSpec &spec;
-	const vector<RightScan> &targets;
-	mutable mutex lock;
-	//! Of each key column, until there are too many to rule much out
-	vector<vector<Value>> key_values;
-	Value furthest;
-};
+//! Gives each target the keys or the furthest time of the finished `left`
+void PushScanFilters(ClientContext &context, const AsOfSmallLeft &left, const JoinSpec &spec,
+                     const vector<RightScan> &targets, const PhysicalOperator &owner);
 
 } // namespace merganser

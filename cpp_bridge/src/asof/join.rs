@@ -1,232 +1,174 @@
-//! The rule, the index and its searches.
+//! The join, its right sinks and its left streams.
 
-use std::marker::PhantomData;
+use std::pin::Pin;
 use std::sync::Arc;
 
-use cxx::SharedPtr;
-use merganser_kernels::asof::adjacent::{Layout, Probe};
-use merganser_kernels::asof::{Batch, Comparison, Index, Log, Prober, Rule, Sieve, Time, Walk};
+use cxx::{SharedPtr, UniquePtr};
+use merganser_kernels::asof::{Comparison, Join, LeftStream, RightSink, Side, SideRows, Spec};
 use merganser_kernels::column::Kind;
-use merganser_kernels::host::SharedPool;
-use merganser_kernels::keys::KeyColumn;
+use merganser_kernels::keys::{KeyColumn, KeyFormat};
 
-use super::deliver;
-use super::ffi::{AdjacentState, AsOfIndexCounts, AsOfKey, ColumnView, HostPool, HostWorkers, ValueKind};
+use super::callbacks::{HostPredicate, Writer};
+use super::ffi::{AsOfPredicate, AsOfSide, AsOfSpec, ColumnView, ColumnWriter, HostPool, ValueKind};
 use super::timed::{Timed, timed};
+use super::{AsOfJob, AsOfOutput, AsOfSmallLeft};
 use crate::guard::{Guarded, guard};
 use crate::host;
 
-#[derive(Clone)]
-pub struct AsOfRule {
-    pub(super) pool: SharedPool,
-    pub(super) rule: Rule,
-    time: Kind,
+impl From<&AsOfSide> for Side {
+    fn from(side: &AsOfSide) -> Self {
+        let kinds = |kinds: &[ValueKind]| kinds.iter().map(|&kind| Kind::from(kind)).collect();
+        Self { output: kinds(&side.output), tested: kinds(&side.tested), is_outer: side.is_outer }
+    }
 }
 
-pub fn new_asof_rule(
+impl From<&AsOfSpec> for Spec {
+    fn from(spec: &AsOfSpec) -> Self {
+        let keys = spec.keys.iter().map(|key| KeyColumn { kind: key.kind.into(), nullable: key.nullable });
+        let output = |&column: &usize| (column < spec.right.output.len()).then_some(column);
+        Self {
+            keys: KeyFormat::new(keys.collect()),
+            time: spec.time.into(),
+            comparison: Comparison { forward: spec.forward, strict: spec.strict },
+            left: (&spec.left).into(),
+            right: (&spec.right).into(),
+            tested_outputs: spec.tested_outputs.iter().map(output).collect(),
+            predicate: None,
+            keeps_order: spec.keeps_order,
+        }
+    }
+}
+
+pub struct AsOfJoin(Timed<Arc<Join<u64>>, Arc<Join<u128>>>);
+
+pub fn new_asof_join(
     pool: SharedPtr<HostPool>,
-    keys: &[AsOfKey],
-    time: ValueKind,
-    forward: bool,
-    strict: bool,
-) -> Guarded<Box<AsOfRule>> {
+    spec: &AsOfSpec,
+    predicate: UniquePtr<AsOfPredicate>,
+) -> Guarded<Box<AsOfJoin>> {
     guard(|| {
-        let keys = keys.iter().map(|key| KeyColumn { kind: key.kind.into(), nullable: key.nullable }).collect();
-        let rule = Rule::new(keys, Comparison { forward, strict });
-        Ok(Box::new(AsOfRule { pool: host::pool(pool), rule, time: time.into() }))
+        let predicate = (!predicate.is_null()).then(|| Arc::new(HostPredicate(predicate)) as _);
+        let (pool, budget, spec) = (host::pool(pool.clone()), host::budget(pool), Spec { predicate, ..spec.into() });
+        Ok(Box::new(AsOfJoin(timed!(map Timed::of(spec.time), () => Join::new(&pool, budget, spec)))))
     })
 }
 
-impl AsOfRule {
-    fn width(&self) -> Timed<PhantomData<u64>, PhantomData<u128>> {
-        if self.time.words() == 1 { Timed::Narrow(PhantomData) } else { Timed::Wide(PhantomData) }
+impl AsOfJoin {
+    pub fn right_threads(&self) -> Guarded<usize> {
+        guard(|| Ok(timed!(&self.0, join => join.right_threads())))
     }
 
-    fn batch<'a, T: Time>(&self, views: &'a [ColumnView]) -> Batch<'a, T> {
-        // SAFETY: C++ passes the views of a live `ColumnViews`.
-        self.rule.batch(&unsafe { host::columns(views) })
+    pub fn new_sink(&self) -> Guarded<Box<AsOfRightSink>> {
+        guard(|| Ok(Box::new(AsOfRightSink(timed!(map &self.0, join => RightSink::new(join, None)?)))))
     }
 
-    pub(super) fn timed_batch<'a>(&self, views: &'a [ColumnView]) -> Timed<Batch<'a, u64>, Batch<'a, u128>> {
-        timed!(map self.width(), _ => self.batch(views))
-    }
-
-    pub fn new_log(&self) -> Guarded<Box<AsOfLog>> {
+    pub fn new_filtered_sink(&self, left: &AsOfSmallLeft) -> Guarded<Box<AsOfRightSink>> {
         guard(|| {
-            let logs = timed!(map self.width(), _ => vec![Log::new(&self.pool, &self.rule)?]);
-            Ok(Box::new(AsOfLog { rule: self.clone(), logs }))
+            Ok(Box::new(AsOfRightSink(match (&self.0, &left.0) {
+                (Timed::Narrow(join), Timed::Narrow(left)) => Timed::Narrow(RightSink::new(join, Some(left))?),
+                (Timed::Wide(join), Timed::Wide(left)) => Timed::Wide(RightSink::new(join, Some(left))?),
+                _ => panic!("the times of one join have one width"),
+            })))
         })
     }
 
-    pub fn build_index(&self, log: Box<AsOfLog>, workers: &HostWorkers) -> Guarded<Box<AsOfIndex>> {
-        guard(|| {
-            let index = timed!(map log.logs, logs => Arc::new(Index::build(&self.pool, &self.rule, logs, workers)?));
-            Ok(Box::new(AsOfIndex { rule: self.clone(), index }))
-        })
+    pub fn gives_nothing(&self) -> Guarded<bool> {
+        guard(|| Ok(timed!(&self.0, join => join.gives_nothing())))
     }
 
-    pub fn furthest(&self, columns: &[ColumnView]) -> Guarded<usize> {
-        let comparison = self.rule.comparison().mirrored();
-        guard(|| Ok(timed!(self.timed_batch(columns), batch => batch.furthest(comparison)).unwrap_or(usize::MAX)))
+    pub fn finish_right(&self) -> Guarded<Box<AsOfJob>> {
+        guard(|| Ok(Box::new(AsOfJob(timed!(&self.0, join => join.finish_right())))))
+    }
+
+    pub fn has_spilled(&self) -> Guarded<bool> {
+        guard(|| Ok(timed!(&self.0, join => join.has_spilled())))
+    }
+
+    pub fn left_threads(&self) -> Guarded<usize> {
+        guard(|| Ok(timed!(&self.0, join => join.left_threads())))
+    }
+
+    pub fn new_stream(&self) -> Guarded<Box<AsOfStream>> {
+        guard(|| Ok(Box::new(AsOfStream(timed!(map &self.0, join => LeftStream::new(join)?)))))
+    }
+
+    pub fn late_output(&self) -> Guarded<Box<AsOfOutput>> {
+        guard(|| Ok(Box::new(AsOfOutput(timed!(&self.0, join => join.late_output())))))
+    }
+
+    pub fn take_report(&self) -> Guarded<String> {
+        guard(|| Ok(timed!(&self.0, join => join.take_report()).unwrap_or_default()))
     }
 }
 
-/// The log being written, and then those that it has absorbed.
-pub struct AsOfLog {
-    rule: AsOfRule,
-    logs: Timed<Vec<Log<u64>>, Vec<Log<u128>>>,
+/// Copies the `rows` to the front of `into`, and counts them. `None` stands for all rows of the `search` columns.
+fn deliver(rows: Option<&[u32]>, search: &[ColumnView], into: &mut [u32]) -> usize {
+    rows.inspect(|rows| into[..rows.len()].copy_from_slice(rows)).map_or(search[0].rows, <[u32]>::len)
 }
 
-impl AsOfLog {
-    pub fn append(&mut self, columns: &[ColumnView], order: u64, new_key_rows: &mut [u32]) -> Guarded<usize> {
+pub struct AsOfRightSink(Timed<RightSink<u64>, RightSink<u128>>);
+
+impl AsOfRightSink {
+    pub fn wants_rows(&self) -> Guarded<bool> {
+        guard(|| Ok(timed!(&self.0, sink => sink.wants_rows())))
+    }
+
+    /// # Safety
+    /// As for [`host::columns`].
+    pub unsafe fn choose(&mut self, search: &[ColumnView], rows: &mut [u32]) -> Guarded<usize> {
         guard(|| {
-            let rows = timed!(&mut self.logs, logs => logs[0].append(&self.rule.batch(columns), order)?);
-            Ok(deliver(&rows, new_key_rows))
+            // SAFETY: the caller's promise.
+            let columns = unsafe { host::columns(search) };
+            Ok(deliver(timed!(&mut self.0, sink => sink.choose(&columns)?), search, rows))
         })
     }
 
-    pub fn replay(&self, start: usize, keys: &mut [u32], times: &mut [u8], order: &mut u64) -> Guarded<usize> {
+    /// # Safety
+    /// As for [`host::columns`].
+    pub unsafe fn append(&mut self, output: &[ColumnView], search: &[ColumnView], order: u64) -> Guarded<()> {
         guard(|| {
-            Ok(timed!(&self.logs, logs => {
-                let words;
-                (*order, words) = logs[0].replay(start, keys);
-                Time::write(words, self.rule.time, times);
-                words.len()
-            }))
-        })
-    }
-
-    pub fn footprint(&self) -> usize {
-        timed!(&self.logs, logs => logs.iter().map(Log::footprint).sum())
-    }
-
-    pub fn absorb(&mut self, other: Box<Self>) -> Guarded<()> {
-        guard(|| {
-            match (&mut self.logs, other.logs) {
-                (Timed::Narrow(ours), Timed::Narrow(theirs)) => ours.extend(theirs),
-                (Timed::Wide(ours), Timed::Wide(theirs)) => ours.extend(theirs),
-                _ => panic!("the logs of one join have one width"),
-            }
-            Ok(())
-        })
-    }
-}
-
-pub struct AsOfIndex {
-    rule: AsOfRule,
-    index: Timed<Arc<Index<u64>>, Arc<Index<u128>>>,
-}
-
-impl AsOfIndex {
-    pub fn counts(&self) -> AsOfIndexCounts {
-        timed!(&self.index, index => AsOfIndexCounts {
-            usable_rows: index.usable_rows(),
-            runs: index.runs(),
-            unordered_runs: index.unordered_runs(),
-        })
-    }
-
-    pub fn new_prober(&self) -> Guarded<Box<AsOfProber>> {
-        guard(|| {
-            let prober = timed!(&self.index, index => Prober::new(&self.rule.pool, index)?);
-            let index = timed!(map &self.index, index => index.clone());
-            Ok(Box::new(AsOfProber { rule: self.rule.clone(), index, prober, walk: Walk::default() }))
-        })
-    }
-
-    pub fn new_sieve(&self) -> Guarded<Box<AsOfSieve>> {
-        guard(|| {
-            let sieve = timed!(map &self.index, index => (Sieve::new(&self.rule.pool, index)?, index.clone()));
-            Ok(Box::new(AsOfSieve { rule: self.rule.clone(), sieve }))
+            // SAFETY: the caller's promise.
+            let (output, search) = unsafe { (host::columns(output), host::columns(search)) };
+            timed!(&mut self.0, sink => sink.append(&output, &search, order))
         })
     }
 }
 
-pub struct AsOfProber {
-    rule: AsOfRule,
-    index: Timed<Arc<Index<u64>>, Arc<Index<u128>>>,
-    prober: Prober,
-    walk: Walk,
+#[expect(clippy::boxed_local, reason = "C++ gives up its ownership")]
+pub fn finish_right_sink(sink: Box<AsOfRightSink>) -> Guarded<()> {
+    guard(|| timed!(sink.0, sink => sink.finish()))
 }
 
-impl AsOfProber {
-    pub fn nearest(&mut self, columns: &[ColumnView], found: &mut [u32]) -> Guarded<()> {
+pub struct AsOfStream(Timed<LeftStream<u64>, LeftStream<u128>>);
+
+impl AsOfStream {
+    /// # Safety
+    /// As for [`host::columns`].
+    pub unsafe fn probe(
+        &mut self,
+        search: &[ColumnView],
+        right: Pin<&mut ColumnWriter>,
+        rows: &mut [u32],
+    ) -> Guarded<usize> {
         guard(|| {
-            timed!(&self.index, index => self.prober.nearest(index, &self.rule.batch(columns), found));
-            Ok(())
+            // SAFETY: the caller's promise.
+            let columns = unsafe { host::columns(search) };
+            let kept = timed!(&mut self.0, stream => stream.probe(&columns, &mut Writer(right))?);
+            Ok(deliver(kept.as_deref(), search, rows))
         })
     }
 
-    pub fn start_walk(&mut self, columns: &[ColumnView], found: &mut [u32]) -> Guarded<()> {
+    /// # Safety
+    /// As for [`host::columns`].
+    pub unsafe fn spill(&mut self, output: &[ColumnView], search: &[ColumnView]) -> Guarded<()> {
         guard(|| {
-            timed!(&self.index, index => self.walk.start(&mut self.prober, index, &self.rule.batch(columns), found));
-            Ok(())
+            // SAFETY: the caller's promise.
+            let (output, search) = unsafe { (&host::columns(output), &host::columns(search)) };
+            timed!(&mut self.0, stream => stream.spill(SideRows { count: search[0].rows(), output, search }))
         })
     }
 
-    pub fn propose(&mut self, left: &mut [u32], right: &mut [u32]) -> Guarded<usize> {
-        guard(|| Ok(timed!(&self.index, index => self.walk.propose(index, left, right))))
+    pub fn finish(&mut self) -> Guarded<()> {
+        guard(|| timed!(&mut self.0, stream => stream.finish()))
     }
-
-    pub fn settle(&mut self, right: &[u32], within: &[u32], passed: &[u32], found: &mut [u32]) -> Guarded<()> {
-        guard(|| {
-            self.walk.settle(right, within, passed, found);
-            Ok(())
-        })
-    }
-}
-
-type SieveOver<T> = (Sieve<T>, Arc<Index<T>>);
-
-pub struct AsOfSieve {
-    rule: AsOfRule,
-    sieve: Timed<SieveOver<u64>, SieveOver<u128>>,
-}
-
-impl AsOfSieve {
-    pub fn eligible(&mut self, columns: &[ColumnView], rows: &mut [u32]) -> Guarded<usize> {
-        guard(|| {
-            Ok(deliver(
-                &timed!(&mut self.sieve, (sieve, left) => sieve.eligible(left, &self.rule.batch(columns))),
-                rows,
-            ))
-        })
-    }
-
-    pub fn admit(&mut self, columns: &[ColumnView], rows: &mut [u32]) -> Guarded<usize> {
-        guard(|| {
-            Ok(deliver(&timed!(&mut self.sieve, (sieve, left) => sieve.admit(left, &self.rule.batch(columns))?), rows))
-        })
-    }
-
-    pub fn needs_weeding(&self) -> bool {
-        timed!(&self.sieve, (sieve, _) => sieve.needs_weeding())
-    }
-
-    pub fn survivors(&self, first: usize, count: usize, rows: &mut [u32]) -> Guarded<usize> {
-        guard(|| Ok(deliver(&timed!(&self.sieve, (sieve, _) => sieve.survivors(first, count)), rows)))
-    }
-
-    pub fn weed(&mut self) -> Guarded<()> {
-        guard(|| timed!(&mut self.sieve, (sieve, _) => sieve.weed(&self.rule.pool)))
-    }
-}
-
-/// # Safety
-/// As for [`Probe::resolve`]: the blocks of both sides' keys, and of their long bytes, are pinned.
-pub unsafe fn resolve_adjacent(
-    state: &mut AdjacentState,
-    left: &[u64],
-    right: &[u64],
-    is_last: bool,
-    counts: &mut [u32],
-) -> Guarded<usize> {
-    guard(|| {
-        let layout = Layout { stride: state.stride, words: state.words, variable: state.variable };
-        let mut probe = Probe { layout, strict: state.strict, near: state.near };
-        // SAFETY: the caller's promise.
-        let resolved = unsafe { probe.resolve(left, right, is_last, counts) };
-        state.near = probe.near;
-        Ok(resolved)
-    })
 }

@@ -1,9 +1,17 @@
 //! The kernels are generic over the width of a time, and C++ learns it only at run time.
 
+use merganser_kernels::column::Kind;
+
 /// Something for times of up to 64 bits, or its twin for wider ones.
 pub enum Timed<N, W> {
     Narrow(N),
     Wide(W),
+}
+
+impl Timed<(), ()> {
+    pub fn of(time: Kind) -> Self {
+        if time.words() == 1 { Self::Narrow(()) } else { Self::Wide(()) }
+    }
 }
 
 /// Evaluates `$body` with the contents of a [`Timed`], whichever they are. With `map`, wraps the result likewise.

@@ -19,7 +19,7 @@ pub struct Layout {
 }
 
 #[derive(Clone, Copy)]
-pub struct Probe {
+pub struct AdjacentSearch {
     pub layout: Layout,
     /// A right key equal to the left one does not match.
     pub strict: bool,
@@ -27,7 +27,7 @@ pub struct Probe {
     pub near: bool,
 }
 
-impl Probe {
+impl AdjacentSearch {
     /// For each `left` key, how many `right` keys match it. `right` starts at the present right position, and `is_last`
     /// says that no keys follow it. Returns how many left keys were resolved: the next needs keys past the end.
     ///
@@ -147,10 +147,11 @@ mod tests {
             let expected: Vec<u32> =
                 left.iter().map(count).take_while(|&count| is_last || (count as usize) < right.len()).collect();
 
-            let (mut probe, mut counts) = (Probe { layout, strict, near: random.bool() }, vec![0; left.len()]);
+            let (mut search, mut counts) =
+                (AdjacentSearch { layout, strict, near: random.bool() }, vec![0; left.len()]);
             // SAFETY: the addresses are those of `left` and `right`.
             let resolved =
-                unsafe { probe.resolve(&encode(&left, layout), &encode(&right, layout), is_last, &mut counts) };
+                unsafe { search.resolve(&encode(&left, layout), &encode(&right, layout), is_last, &mut counts) };
             assert_eq!(counts[..resolved], expected, "seed {seed}");
         }
     }

@@ -1,59 +1,50 @@
 //! ASOF joins without a sort.
 //!
 //! ```text
-//! right rows --> Log (one per thread) --+--> Index: | run of slot 1 | run of slot 2 | ...   (time, row) pairs
-//!            \-> Payload                |                 ^
-//!                   ^                   |                 | a cursor per run
-//!                   | gather            |                 |
-//! output <----- right rows <--- Walk <--+------------- Prober <-- left rows, a batch at a time
+//! right rows --> RightSink --+--> fits in memory: row store and ordered index
+//!                  ^         |                        ^
+//!       GapFilter  |         |       left rows --> LeftStream --> Matcher --> output, at once
+//!                  |         |                        |
+//! left rows --> SmallLeft    +--> does not: pieces <--+--> external join --> Output, after the left's end
 //! ```
 //!
-//! A key's *slot* is its number, and its *run* is its right rows in order of time, ties in input order. A [`Walk`] is
-//! needed only for an extra predicate. With a small left side a [`Sieve`] drops, before they are logged, the right
-//! rows that cannot be chosen. What does not fit in memory is cut into partitions by [`Splitters`], and each is joined
-//! as above. [`adjacent`] stands apart: it serves DuckDB's own operator.
+//! A [`Join`] holds the right side, and decides whether it spills. A left row finds its nearest right row with a
+//! [`Searcher`], and a [`Walk`] goes on from there if there is an extra predicate. A [`SmallLeft`] is read first, so that a
+//! [`GapFilter`] can drop the right rows that cannot be chosen. [`adjacent`] stands apart: it serves DuckDB's own operator.
 
 pub mod adjacent;
-mod directory;
-mod disjoint;
-mod distribute;
-mod index;
-mod log;
-mod marks;
+mod external;
+mod gaps;
+mod indexed;
+mod join;
+mod matcher;
+mod memory;
 #[cfg(test)]
-mod model;
-mod pages;
-mod partition;
-mod payload;
-mod probe;
-mod rule;
-mod search;
-mod sieve;
-mod sort;
-mod time;
-mod trend;
+pub(crate) mod model;
+mod nearest;
+mod output;
+mod pieces;
+mod right_sink;
+mod small_left;
+mod spec;
+mod stream;
+#[cfg(test)]
+mod tests;
 mod walk;
-mod workers;
 
-pub use index::Index;
-pub use log::Log;
-pub use marks::Marks;
-pub use pages::row_ranges;
-pub use partition::{Router, Sample, Splitters};
-pub use payload::{Payload, PayloadWriter};
-pub use probe::Prober;
-pub use rule::{Batch, Comparison, Rule};
-pub use sieve::{Sieve, worth_sieving};
-pub use time::Time;
-pub use walk::Walk;
-pub use workers::{Step, Threads, Workers};
+pub use external::{Router, Sample, Splitters};
+pub use gaps::GapFilter;
+pub use join::Join;
+pub use matcher::{PairTest, Predicate};
+pub use nearest::Searcher;
+pub use output::{Output, OutputReader};
+pub use right_sink::RightSink;
+pub use small_left::{ScanFilter, SmallLeft, SmallLeftSink, left_is_small};
+pub use spec::{Comparison, Side, SideRows, Spec};
+pub use stream::LeftStream;
+pub use walk::{Verdict, Walk};
 
-/// In place of a right row: none of the key's rows qualifies.
-pub const NO_ROW: u32 = u32::MAX;
+use crate::rows::NO_ROW;
+
 /// In place of a right row: a bound failed, so no row further away can qualify, in this partition or any other.
-pub const OUT_OF_BOUNDS: u32 = u32::MAX - 1;
-
-#[inline]
-pub fn is_row(found: u32) -> bool {
-    found < OUT_OF_BOUNDS
-}
+const OUT_OF_BOUNDS: u32 = NO_ROW - 1;

@@ -2,10 +2,12 @@
 
 use fastrand::Rng;
 
-use super::{Batch, Comparison, Index, Log, Rule, Threads, Time, is_row, row_ranges};
+use super::Comparison;
 use crate::column::{Column, Kind};
 use crate::host::PlainPool;
-use crate::keys::KeyColumn;
+use crate::keys::{KeyColumn, KeyFormat};
+use crate::ordered::{Index, Log, Points, Time};
+use crate::rows::{is_row, row_ranges};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Row {
@@ -15,7 +17,8 @@ pub struct Row {
 
 pub struct Case {
     pub random: Rng,
-    pub rule: Rule,
+    pub format: KeyFormat,
+    pub comparison: Comparison,
     pub left: Vec<Row>,
     pub right: Vec<Row>,
 }
@@ -61,20 +64,24 @@ impl Case {
     fn new(seed: u64) -> Self {
         let mut random = Rng::with_seed(seed);
         let key = (random.u8(..4) > 0).then(|| KeyColumn { kind: Kind::I64, nullable: random.bool() });
-        let rule = Rule::new(key.into_iter().collect(), Comparison { forward: random.bool(), strict: random.bool() });
+        let format = KeyFormat::new(key.into_iter().collect());
+        let comparison = Comparison { forward: random.bool(), strict: random.bool() };
         let (keys, span) = ([1, 2, 7, 150, 151][random.usize(..5)], [2, 100, 1 << 40][random.usize(..3)]);
         let left_rows = [0, 1, 12, 300, 300][random.usize(..5)];
         let right_rows = [0, 1, 30, 400, 400, 2500][random.usize(..6)];
         let left = random_side(&mut random, left_rows, keys, span);
         let right = random_side(&mut random, right_rows, keys, span);
-        Self { random, rule, left, right }
+        Self { random, format, comparison, left, right }
+    }
+
+    pub fn keys_match(&self, left: Row, right: Row) -> bool {
+        self.format.columns().iter().all(|key| left.key == right.key && (key.nullable || left.key.is_some()))
     }
 
     /// Whether the keys and the inequality hold.
     pub fn eligible(&self, left: Row, right: Row) -> bool {
-        let keys = self.rule.format.columns().iter();
-        let Comparison { forward, strict } = self.rule.comparison;
-        keys.clone().all(|key| left.key == right.key && (key.nullable || left.key.is_some()))
+        let Comparison { forward, strict } = self.comparison;
+        self.keys_match(left, right)
             && left.time.zip(right.time).is_some_and(|(l, r)| if l == r { !strict } else { (l < r) == forward })
     }
 
@@ -84,7 +91,7 @@ impl Case {
             let passing =
                 (0..self.right.len()).filter(|&right| self.eligible(row, self.right[right]) && passes(left, right));
             let place = |&right: &usize| (self.right[right].time, right);
-            if self.rule.comparison.forward { passing.min_by_key(place) } else { passing.max_by_key(place) }
+            if self.comparison.forward { passing.min_by_key(place) } else { passing.max_by_key(place) }
         };
         self.left.iter().enumerate().map(answer).collect()
     }
@@ -124,13 +131,18 @@ impl Chunk {
         }
     }
 
-    pub fn batch<T: Time>(&self, rule: &Rule) -> Batch<'_, T> {
+    pub fn points<T: Time>(&self, format: &KeyFormat) -> Points<'_, T> {
+        Points::new(format, &self.columns::<T>(format))
+    }
+
+    /// The key, if the join has one, and the time.
+    pub fn columns<T: Time>(&self, format: &KeyFormat) -> Vec<Column<'_>> {
         let key = Column::of_numbers(Kind::I64, &self.keys, Some(&self.key_validity));
         let time = match size_of::<T>() {
             8 => Column::of_numbers(Kind::I64, &self.narrow_times, Some(&self.time_validity)),
             _ => Column::of_numbers(Kind::I128, &self.wide_times, Some(&self.time_validity)),
         };
-        rule.batch(&[key, time][usize::from(!rule.has_keys())..])
+        [key, time][1 - format.columns().len()..].to_vec()
     }
 }
 
@@ -143,25 +155,25 @@ pub struct Indexed<T> {
 
 impl<T: Time> Indexed<T> {
     /// Deals the `batches` out to a few logs, in any order.
-    pub fn new(random: &mut Rng, rule: &Rule, side: &[Row], batches: &[Vec<usize>]) -> Self {
+    pub fn new(random: &mut Rng, format: &KeyFormat, side: &[Row], batches: &[Vec<usize>]) -> Self {
         let (pool, threads) = (PlainPool::unlimited(), random.usize(1..4));
-        let mut logs: Vec<Log<T>> = (0..threads).map(|_| Log::new(&pool, rule).unwrap()).collect();
+        let mut logs: Vec<Log<T>> = (0..threads).map(|_| Log::new(&pool, format).unwrap()).collect();
         let mut numbers = vec![Vec::new(); threads];
         let mut batches: Vec<_> = batches.iter().zip(0..).collect();
         random.shuffle(&mut batches);
         for (rows, order) in batches {
             let thread = random.usize(..threads);
-            logs[thread].append(&Chunk::new(side, rows).batch(rule), order).unwrap();
+            logs[thread].append(&Chunk::new(side, rows).points(format), order).unwrap();
             numbers[thread].extend(rows);
         }
         let firsts = row_ranges(numbers.iter().map(Vec::len)).unwrap().into_iter().map(|range| range.start);
-        let index = Index::build(&pool, rule, logs, &Threads(threads)).unwrap();
+        let index = Index::job(&pool, logs, threads).finish().unwrap();
         Self { index, logs: firsts.zip(numbers).collect() }
     }
 
     pub fn of_right(case: &mut Case) -> Self {
         let batches = case.batches(case.right.len());
-        Self::new(&mut case.random, &case.rule, &case.right, &batches)
+        Self::new(&mut case.random, &case.format, &case.right, &batches)
     }
 
     pub fn number_of(&self, found: u32) -> Option<usize> {

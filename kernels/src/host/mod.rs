@@ -1,18 +1,16 @@
-//! Memory that the host knows about. Whatever grows with the input lives in a [`Buffer`], which is counted, or on a
-//! [`Tape`], which the host may move to disk. Plain `Vec`s hold only what one batch of rows needs.
+//! Memory that the host knows about. Whatever grows with the input lives in a [`Buffer`], which is counted, or in a
+//! [`SpillFile`](crate::rows::SpillFile), which the host may move to disk. Plain `Vec`s hold only what one batch of rows needs.
 
 mod budget;
 mod buffer;
 mod mappings;
 pub mod scheduler;
-mod tape;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use budget::{Budget, Host};
 pub use buffer::{Buffer, Reservation};
-pub use tape::Tape;
 
 use crate::error::{Error, Result};
 

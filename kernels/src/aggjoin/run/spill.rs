@@ -1,6 +1,6 @@
-//! Rows of word columns on a [`Tape`], by partition.
+//! Rows of word columns in a [`SpillFile`], by partition.
 //!
-//! A piece on the tape is its columns one after the other, then the bytes of its long texts in the same order.
+//! A piece in the file is its columns one after the other, then the bytes of its long texts in the same order.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -8,8 +8,9 @@ use std::ops::Range;
 use super::limits::Limits;
 use crate::column::{BATCH_ROWS, gather};
 use crate::error::{Error, Result};
-use crate::host::{Buffer, SharedPool, Tape};
+use crate::host::{Buffer, SharedPool};
 use crate::keys::Shards;
+use crate::rows::SpillFile;
 use crate::text::{Arena, Text, long_length};
 use crate::words::{Layout, WordColumns};
 
@@ -19,14 +20,14 @@ const PARTITIONS: usize = 1 << PARTITION_BITS;
 
 #[derive(Clone, Copy)]
 struct Piece {
-    offset: usize,
+    offset: u64,
     rows: usize,
     text_bytes: usize,
 }
 
 pub struct Spill {
     pool: SharedPool,
-    tape: Tape,
+    file: SpillFile,
     layout: Layout,
     /// The pieces of each partition.
     pieces: Vec<Vec<Piece>>,
@@ -43,7 +44,7 @@ pub fn partition_of(hash: u64) -> u8 {
 
 impl Spill {
     pub fn new(pool: &SharedPool, layout: Layout) -> Self {
-        Self { pool: pool.clone(), tape: Tape::new(pool), layout, pieces: vec![Vec::new(); PARTITIONS] }
+        Self { pool: pool.clone(), file: SpillFile::new(pool), layout, pieces: vec![Vec::new(); PARTITIONS] }
     }
 
     pub fn rows(&self, partitions: Range<usize>) -> usize {
@@ -55,7 +56,7 @@ impl Spill {
     }
 
     pub fn bytes(&self) -> usize {
-        self.tape.position()
+        usize::try_from(self.file.position()).unwrap_or(usize::MAX)
     }
 
     /// Writes the rows with the numbers `ids`, each to its partition. `fetch` gives the columns of some of them.
@@ -87,19 +88,19 @@ impl Spill {
 
     fn write_piece(&mut self, partition: usize, columns: &WordColumns) -> Result<()> {
         assert_eq!(*columns.layout(), self.layout);
-        let offset = self.tape.position();
-        columns.iter().try_for_each(|words| self.tape.write(bytemuck::cast_slice(words)))?;
-        let texts_offset = self.tape.position();
+        let offset = self.file.position();
+        columns.iter().try_for_each(|words| self.file.write(bytemuck::cast_slice(words)))?;
+        let texts_offset = self.file.position();
         for &column in self.layout.texts() {
             columns
                 .texts(column)
                 .filter(|text| !text.is_inline())
-                .try_for_each(|text| self.tape.write(text.bytes()))?;
+                .try_for_each(|text| self.file.write(text.bytes()))?;
         }
         self.pieces[partition].push(Piece {
             offset,
             rows: columns.rows,
-            text_bytes: self.tape.position() - texts_offset,
+            text_bytes: (self.file.position() - texts_offset) as usize,
         });
         Ok(())
     }
@@ -109,7 +110,7 @@ impl Spill {
         for piece in self.pieces[partitions].iter().flatten() {
             let word_count = piece.rows * self.layout.words();
             let mut buffer = Buffer::<u64>::zeroed(&self.pool, word_count + piece.text_bytes.div_ceil(8))?;
-            self.tape
+            self.file
                 .read(piece.offset, &mut bytemuck::cast_slice_mut(&mut buffer)[..8 * word_count + piece.text_bytes])?;
             let (words, bytes) = buffer.split_at_mut(word_count);
             let mut bytes: &[u8] = bytemuck::cast_slice(bytes);

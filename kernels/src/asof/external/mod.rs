@@ -1,0 +1,70 @@
+//! The join of a right side that did not fit in memory.
+//!
+//! ```text
+//! partition   cuts the right side, at sampled points, into partitions that do fit
+//! route       rewrites both sides partition by partition
+//! search      indexes a partition and matches its left rows; if the order is free, that is the output
+//! reorder     otherwise only the left rows' numbers were routed, and their matches are brought to the rows
+//! ```
+
+mod partition;
+mod reorder;
+mod route;
+mod search;
+
+use std::sync::Arc;
+
+pub use partition::{Router, Sample, Splitters};
+
+use super::Output;
+use super::memory::ExternalPlan;
+use super::pieces::{Piece, count_rows};
+use super::spec::Context;
+use crate::error::Result;
+use crate::host::SharedPool;
+use crate::ordered::Time;
+
+pub(super) struct SpilledRight {
+    pub pieces: Vec<Piece>,
+    pub sample: Sample,
+}
+
+impl SpilledRight {
+    /// All threads' rows, in input order.
+    pub fn unite(pool: &SharedPool, shares: Vec<Self>) -> Result<Self> {
+        let mut all = Self { pieces: Vec::new(), sample: Sample::new(pool) };
+        for share in shares {
+            all.pieces.extend(share.pieces);
+            all.sample.absorb(&share.sample)?;
+        }
+        all.pieces.sort_by_key(|piece| piece.order);
+        Ok(all)
+    }
+}
+
+/// `left` has the rows of the left input, in order. Also returns a line for the trace.
+pub(super) fn join<T: Time>(
+    context: &Arc<Context>,
+    plan: ExternalPlan,
+    SpilledRight { pieces: right, mut sample }: SpilledRight,
+    left: Vec<Piece>,
+) -> (Output, String) {
+    let (context, spec) = (context.clone(), &context.spec);
+    let splitters = sample.split(spec.comparison, plan.share_of(sample.bytes()));
+    let (left_rows, right_rows, partitions) = (count_rows(&left), count_rows(&right), splitters.partitions());
+    let report =
+        format!("spilled {right_rows} right rows and {left_rows} left rows, to join in {partitions} partitions");
+
+    // Each side is read to be routed, and the left again to be matched.
+    let rows_read = left_rows * (2 + u64::from(spec.keeps_order)) + right_rows * (1 + u64::from(spec.right.is_outer));
+    let output = Output::new(plan.threads, rows_read, |workers, progress| async move {
+        let routing = route::Routing { splitters: &splitters, plan, workers: &workers, progress: &progress };
+        let right = routing.right::<T>(&context, right).await?;
+        if context.spec.keeps_order {
+            return reorder::join::<T>(&context, routing, right, left).await;
+        }
+        let left = routing.left::<T>(&context, left).await?;
+        search::tasks::<T>(&context, splitters, right, left)
+    });
+    (output, report)
+}

@@ -1,0 +1,53 @@
+//! The keys and times of a batch of rows.
+
+use std::borrow::Cow;
+
+use super::Time;
+use crate::column::{Column, select};
+use crate::keys::{KeyFormat, Keys};
+
+/// A row is *usable* unless a NULL keeps it from matching.
+pub struct Points<'a, T: Time> {
+    /// The keys of the usable rows.
+    pub(crate) keys: Keys<'a>,
+    /// The times of all rows.
+    pub(crate) times: Cow<'a, [T]>,
+    /// The usable rows, unless that is all of them.
+    usable: Option<Vec<u32>>,
+}
+
+impl<'a, T: Time> Points<'a, T> {
+    /// `columns` end with the keys and then the time.
+    pub fn new(format: &KeyFormat, columns: &[Column<'a>]) -> Self {
+        let (time, others) = columns.split_last().expect("a time column");
+        let (rows, keys) = (time.rows(), &others[others.len() - format.columns().len()..]);
+        let strict_keys = keys.iter().zip(format.columns()).filter(|(_, key)| !key.nullable).map(|pair| pair.0);
+        let with_nulls: Vec<&Column> = strict_keys.chain([time]).filter(|column| column.validity().is_some()).collect();
+        let usable = (!with_nulls.is_empty())
+            .then(|| select(0..rows, |row| with_nulls.iter().all(|column| column.is_valid(row))));
+        let keys = format.encode(rows, keys);
+        let keys = usable.as_ref().map(|rows| keys.select(rows)).unwrap_or(keys);
+        Self { keys, times: T::read(time), usable }
+    }
+
+    pub fn times(&self) -> &[T] {
+        &self.times
+    }
+
+    pub fn usable_rows(&self) -> usize {
+        self.usable.as_ref().map_or(self.times.len(), Vec::len)
+    }
+
+    /// The number of the usable row at `index`.
+    pub(crate) fn row_of(&self, index: usize) -> usize {
+        self.usable.as_ref().map_or(index, |rows| rows[index] as usize)
+    }
+
+    /// A value for every row, from the `values` of the usable ones.
+    pub(crate) fn spread(&self, values: Vec<u32>, otherwise: u32) -> Vec<u32> {
+        let Some(rows) = &self.usable else { return values };
+        let mut all = vec![otherwise; self.times.len()];
+        rows.iter().zip(values).for_each(|(&row, value)| all[row as usize] = value);
+        all
+    }
+}
