@@ -3,19 +3,13 @@
 #include "passes.hpp"
 
 #include "duckdb/optimizer/optimizer_extension.hpp"
-#include "duckdb/planner/operator/logical_explain.hpp"
 #include "plan/pass.hpp"
 
 namespace merganser {
 
-//! EXPLAIN (SQL) writes the plan as SQL, which has no words for our operators
-static bool ExportsSQL(const LogicalOperator &op) {
-	return op.type == LogicalOperatorType::LOGICAL_EXPLAIN &&
-	       op.Cast<LogicalExplain>().explain_type == ExplainType::EXPLAIN_SQL;
-}
-
 template <void (*...PASSES)(Planning &)>
 static void RunPasses(OptimizerExtensionInput &input, unique_ptr<LogicalOperator> &plan) {
+	// SQL has no words for our operators.
 	if (!AnyOperator(*plan, ExportsSQL)) {
 		Planning planning {input.context, input.optimizer, plan, {plan, {}}};
 		(PASSES(planning), ...);

@@ -8,22 +8,37 @@
 #include "duckdb/planner/operator/logical_get.hpp"
 #include "duckdb/storage/statistics/base_statistics.hpp"
 
+#include <optional>
+
 namespace duckdb {
 class BloomFilter;
-}
+class BufferPool;
+class LogicalComparisonJoin;
+} // namespace duckdb
 
 namespace merganser {
 using namespace duckdb;
+
+//! An Identifier, or before DuckDB 2 a string
+using Name = decltype(LogicalGet::names)::value_type;
+
+const string &TextOf(const Name &name);
+size_t NumberOf(TableIndex table);
+std::optional<Value> TryCastValue(const Value &value, const LogicalType &type);
+//! Writes blocks to the temporary directory until the pool holds at most so many bytes
+void EvictDownTo(BufferPool &pool, idx_t bytes);
+//! Whether the operator is EXPLAIN (SQL), which DuckDB 2 introduced
+bool ExportsSQL(const LogicalOperator &op);
+//! Before DuckDB 2, an ASOF join keeps what is neither a key nor its inequality apart from its conditions. The meaning
+//! of that predicate differs between releases, so such a join stays native.
+bool HasLegacyPredicate(const LogicalComparisonJoin &join);
 
 //===--------------------------------------------------------------------===//
 // Expressions. Casts, comparisons and BETWEEN are functions in DuckDB 2, and classes of their own before it.
 //===--------------------------------------------------------------------===//
 
-//! Whether the expression is a function, a cast, a comparison or BETWEEN
-bool IsCall(const Expression &expression);
-//! The name is empty unless the expression is a function, and none of the other three
+//! The name is empty unless the expression is a function, and none of those three
 const string &CallName(const Expression &expression);
-bool IsCast(const Expression &expression);
 bool IsTryCast(const Expression &expression);
 //! Whether DuckDB says that this call, apart from its operands, can fail
 bool DeclaresErrors(const Expression &expression);
@@ -34,26 +49,23 @@ int Slope(const Expression &call, idx_t argument);
 unique_ptr<Expression> MakeCall(const char *name, LogicalType result, scalar_function_t body,
                                 vector<unique_ptr<Expression>> arguments);
 
-inline vector<const Expression *> Operands(const Expression &expression) {
-	vector<const Expression *> operands;
-	ExpressionIterator::EnumerateChildren(expression, [&](const Expression &child) { operands.push_back(&child); });
-	return operands;
-}
-
 //===--------------------------------------------------------------------===//
 // Vectors. They know their size only in DuckDB 2.
 //===--------------------------------------------------------------------===//
 
 void Flatten(const Vector &vector, idx_t rows);
+Vector &FieldOf(Vector &structs, idx_t field);
 
 //===--------------------------------------------------------------------===//
 // Scans. A `column` is a position in the scan's column ids, as in a binding.
 //===--------------------------------------------------------------------===//
 
-//! Whether the scan neither computes, numbers, reorders nor leaves out rows, other than by its filters and its sample
-bool ReadsPlainly(const LogicalGet &get);
 //! Whether the scan gives the column as it is stored
-bool IsPlainColumn(const LogicalGet &get, idx_t column);
+inline bool IsPlainColumn(const LogicalGet &get, idx_t column) {
+	auto &ids = get.GetColumnIds();
+	return column < ids.size() && !ids[column].IsVirtualColumn() && !ids[column].HasChildren() &&
+	       !ids[column].HasType();
+}
 //! Null if there are none, or the column is not plain
 unique_ptr<BaseStatistics> ScanStatistics(ClientContext &context, LogicalGet &get, idx_t column);
 //! The estimated rows of the scan before its filters

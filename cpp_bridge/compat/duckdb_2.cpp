@@ -1,16 +1,40 @@
 #include "compat/compat.hpp"
 
+#include "duckdb/common/vector/struct_vector.hpp"
 #include "duckdb/common/vector_operations/vector_operations.hpp"
+#include "duckdb/main/client_context.hpp"
 #include "duckdb/planner/expression/bound_between_expression.hpp"
 #include "duckdb/planner/expression/list.hpp"
 #include "duckdb/planner/filter/expression_filter.hpp"
 #include "duckdb/planner/filter/table_filter_functions.hpp"
+#include "duckdb/planner/operator/logical_explain.hpp"
+#include "duckdb/storage/buffer/buffer_pool.hpp"
 
 namespace merganser {
 
-bool IsCall(const Expression &expression) {
-	return expression.GetExpressionClass() == ExpressionClass::BOUND_FUNCTION;
+const string &TextOf(const Name &name) { return name.GetIdentifierName(); }
+
+size_t NumberOf(TableIndex table) { return NumericCast<size_t>(table.index); }
+
+std::optional<Value> TryCastValue(const Value &value, const LogicalType &type) {
+	auto result = value.DefaultTryCastAs(type);
+	return result ? std::optional(std::move(*result)) : std::nullopt;
 }
+
+void EvictDownTo(BufferPool &pool, idx_t bytes) {
+	// The public way to evict is to reserve, and a reservation would make other threads' allocations fail meanwhile.
+	struct EvictingPool : BufferPool {
+		using BufferPool::EvictBlocks;
+	};
+	(pool.*&EvictingPool::EvictBlocks)(QueryContext(), MemoryTag::EXTENSION, 0, bytes, nullptr);
+}
+
+bool ExportsSQL(const LogicalOperator &op) {
+	return op.type == LogicalOperatorType::LOGICAL_EXPLAIN &&
+	       op.Cast<LogicalExplain>().explain_type == ExplainType::EXPLAIN_SQL;
+}
+
+bool HasLegacyPredicate(const LogicalComparisonJoin &) { return false; }
 
 const string &CallName(const Expression &expression) {
 	static const string none;
@@ -18,17 +42,15 @@ const string &CallName(const Expression &expression) {
 	return is_plain ? expression.Cast<BoundFunctionExpression>().Function().GetName().GetIdentifierName() : none;
 }
 
-bool IsCast(const Expression &expression) {
-	return BoundCastExpression::IsCast(expression);
-}
-
 bool IsTryCast(const Expression &expression) {
-	return IsCast(expression) && BoundCastExpression::IsTryCast(expression.Cast<BoundFunctionExpression>());
+	return BoundCastExpression::IsCast(expression) &&
+	       BoundCastExpression::IsTryCast(expression.Cast<BoundFunctionExpression>());
 }
 
 bool DeclaresErrors(const Expression &expression) {
-	return IsCall(expression) && expression.Cast<BoundFunctionExpression>().Function().GetErrorMode() ==
-	                                 FunctionErrors::CAN_THROW_RUNTIME_ERROR;
+	return expression.GetExpressionClass() == ExpressionClass::BOUND_FUNCTION &&
+	       expression.Cast<BoundFunctionExpression>().Function().GetErrorMode() ==
+	           FunctionErrors::CAN_THROW_RUNTIME_ERROR;
 }
 
 std::array<unique_ptr<Expression>, 2> SplitBetween(const Expression &between) {
@@ -61,19 +83,7 @@ void Flatten(const Vector &vector, [[maybe_unused]] idx_t rows) {
 	D_ASSERT(vector.size() >= rows);
 }
 
-bool ReadsPlainly(const LogicalGet &get) {
-	auto &ids = get.GetColumnIds();
-	return !get.has_pushed_projection && get.source_ordinality == OrdinalityType::WITHOUT_ORDINALITY &&
-	       !get.ordinality_idx.IsValid() && !get.row_group_order_options && get.scan_partition_indices.empty() &&
-	       !get.table_filters.HasMultiColumnFilters() &&
-	       std::none_of(ids.begin(), ids.end(), [](const ColumnIndex &id) { return id.IsRowNumberColumn(); });
-}
-
-bool IsPlainColumn(const LogicalGet &get, idx_t column) {
-	auto &ids = get.GetColumnIds();
-	return column < ids.size() && !ids[column].IsVirtualColumn() && !ids[column].HasChildren() &&
-	       !ids[column].HasType();
-}
+Vector &FieldOf(Vector &structs, idx_t field) { return StructVector::GetEntries(structs)[field]; }
 
 unique_ptr<BaseStatistics> ScanStatistics(ClientContext &context, LogicalGet &get, idx_t column) {
 	if (!IsPlainColumn(get, column)) {
@@ -88,9 +98,7 @@ unique_ptr<BaseStatistics> ScanStatistics(ClientContext &context, LogicalGet &ge
 	                               : nullptr;
 }
 
-idx_t ScanRows(ClientContext &context, LogicalGet &get) {
-	return get.EstimateSourceCardinality(context);
-}
+idx_t ScanRows(ClientContext &context, LogicalGet &get) { return get.EstimateSourceCardinality(context); }
 
 vector<unique_ptr<Expression>> ScanFilters(const LogicalGet &get, const vector<unique_ptr<Expression>> &columns) {
 	vector<unique_ptr<Expression>> conditions;
@@ -149,3 +157,9 @@ void KeySet::Push(DynamicTableFilterSet &filters, const PhysicalOperator &owner,
 }
 
 } // namespace merganser
+
+#ifdef __EMSCRIPTEN__
+// Our compilers have every `catch` call the second function, which this host's Emscripten knows by the first name.
+extern "C" int __gxx_wasm_personality_v0(void *exception);
+extern "C" int _Unwind_CallPersonality(void *exception) { return __gxx_wasm_personality_v0(exception); }
+#endif

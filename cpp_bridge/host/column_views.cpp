@@ -1,5 +1,6 @@
 #include "host/column_views.hpp"
 
+#include "compat/compat.hpp"
 #include "host/nested_values.hpp"
 #include "duckdb/common/type_visitor.hpp"
 #include "duckdb/common/types/interval.hpp"
@@ -63,8 +64,7 @@ void ColumnViews::Add(const Vector &vector, idx_t rows) {
 		FlatVector::SetSize(keys, rows);
 		return Add(keys, rows);
 	}
-	vector.Flatten();
-	D_ASSERT(vector.size() >= rows);
+	Flatten(vector, rows);
 	views.push_back({kind, FlatVector::GetData(vector), FlatVector::Validity(vector).GetData(), rows});
 }
 
@@ -72,7 +72,7 @@ void ColumnViews::AddKey(const Vector &vector, idx_t rows) {
 	if (vector.GetType().InternalType() != PhysicalType::INTERVAL) {
 		return Add(vector, rows);
 	}
-	vector.Flatten();
+	Flatten(vector, rows);
 	auto &keys = *encoded.emplace_back(make_uniq<Vector>(LogicalType::HUGEINT, MaxValue<idx_t>(rows, 1)));
 	const auto intervals = FlatVector::GetData<interval_t>(vector);
 	const auto normalized = FlatVector::GetDataMutable<hugeint_t>(keys);

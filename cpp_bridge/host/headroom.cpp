@@ -1,7 +1,6 @@
 #include "host/headroom.hpp"
 
-#include "duckdb/main/client_context.hpp"
-#include "duckdb/storage/buffer/buffer_pool.hpp"
+#include "compat/compat.hpp"
 
 namespace merganser {
 using namespace duckdb;
@@ -10,13 +9,6 @@ using namespace duckdb;
 static constexpr idx_t HEADROOM = 64 << 20;
 static constexpr idx_t LIMIT_DIVISOR = 4;
 
-namespace {
-//! The public way to evict is to reserve, and a reservation would make other threads' allocations fail meanwhile
-struct EvictingPool : BufferPool {
-	using BufferPool::EvictBlocks;
-};
-} // namespace
-
 bool MakeHeadroom(BufferManager &manager, idx_t bytes) {
 	const auto limit = manager.GetMaxMemory();
 	const auto wanted = MinValue(limit, bytes + MinValue(HEADROOM, limit / LIMIT_DIVISOR));
@@ -24,8 +16,7 @@ bool MakeHeadroom(BufferManager &manager, idx_t bytes) {
 		return false;
 	}
 	try {
-		(manager.GetBufferPool().*&EvictingPool::EvictBlocks)(QueryContext(), MemoryTag::EXTENSION, 0, limit - wanted,
-		                                                      nullptr);
+		EvictDownTo(manager.GetBufferPool(), limit - wanted);
 	} catch (const OutOfMemoryException &) {
 		// The temporary directory is at its limit, but the query may not need more of it
 	}

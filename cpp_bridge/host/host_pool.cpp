@@ -1,6 +1,7 @@
 #include "host/host_pool.hpp"
 
 #include "host/headroom.hpp"
+#include "host/settings.hpp"
 #include "duckdb/main/client_context.hpp"
 #include "duckdb/main/config.hpp"
 #include "duckdb/main/settings.hpp"
@@ -48,7 +49,7 @@ class ManagedPool final : public HostPool {
 public:
 	ManagedPool(ClientContext &context, idx_t panic_at)
 	    : context(context), manager(BufferManager::GetBufferManager(context)), panic_at(panic_at),
-	      forces_spilling(Settings::Get<DebugForceExternalSetting>(context)) {
+	      forces_spilling(IsEnabled(context, DebugForceExternalSetting::Name)) {
 	}
 
 	bool PanicIsDue() const override {

@@ -23,8 +23,8 @@ struct VectorTree {
 	VectorTree(Vector &values, idx_t rows) : values(values), type(values.GetType().InternalType()) {
 		Flatten(values, rows);
 		if (type == PhysicalType::STRUCT) {
-			for (auto &child : StructVector::GetEntries(values)) {
-				children.emplace_back(child, rows);
+			for (idx_t field = 0; field < StructType::GetChildCount(values.GetType()); field++) {
+				children.emplace_back(FieldOf(values, field), rows);
 			}
 		} else if (type == PhysicalType::LIST) {
 			children.emplace_back(ListVector::GetChildMutable(values), ListVector::GetListSize(values));

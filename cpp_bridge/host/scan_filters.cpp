@@ -15,7 +15,7 @@ void ScanTarget::Clear(const PhysicalOperator &owner) const {
 }
 
 void ScanTarget::PushBound(const PhysicalOperator &owner, ExpressionType comparison, const Value &bound) const {
-	if (auto value = bound.DefaultTryCastAs(type)) {
+	if (auto value = TryCastValue(bound, type)) {
 		PushRange(*filters, owner, column, comparison, std::move(*value));
 	}
 }
@@ -23,7 +23,7 @@ void ScanTarget::PushBound(const PhysicalOperator &owner, ExpressionType compari
 void ScanTarget::PushValues(const PhysicalOperator &owner, const vector<Value> &values) const {
 	vector<Value> possible;
 	for (const auto &value : values) {
-		if (auto scanned = value.DefaultTryCastAs(type)) {
+		if (auto scanned = TryCastValue(value, type)) {
 			possible.push_back(std::move(*scanned));
 		}
 	}

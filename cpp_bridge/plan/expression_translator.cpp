@@ -59,8 +59,8 @@ ScalarForm ExpressionTranslator::Read(unique_ptr<Expression> expression) {
 	switch (node.GetExpressionType()) {
 	case ExpressionType::BOUND_COLUMN_REF: {
 		const auto binding = node.Cast<BoundColumnRefExpression>().Binding();
-		form.column = {binding.table_index.index, static_cast<size_t>(binding.column_index)};
-		form.label = rust::String::lossy(node.GetName().GetIdentifierName());
+		form.column = {NumberOf(binding.table_index), static_cast<size_t>(binding.column_index)};
+		form.label = rust::String::lossy(TextOf(node.GetName()));
 		break;
 	}
 	case ExpressionType::BOUND_REF:
@@ -92,7 +92,7 @@ ScalarForm ExpressionTranslator::Read(unique_ptr<Expression> expression) {
 AggregateForm ExpressionTranslator::ReadAggregate(const Expression &expression) {
 	auto &aggregate = expression.Cast<BoundAggregateExpression>();
 	AggregateForm form {};
-	form.name = rust::String::lossy(aggregate.Function().GetName().GetIdentifierName());
+	form.name = rust::String::lossy(TextOf(aggregate.Function().GetName()));
 	form.type_number = ReadType(aggregate.GetReturnType());
 	for (const auto &argument : aggregate.GetChildren()) {
 		form.arguments.push_back(Read(argument->Copy()));

@@ -39,7 +39,7 @@ size_t PlanTranslator::ReadOperator(unique_ptr<LogicalOperator> &place, bool lis
 	                        op.type == LogicalOperatorType::LOGICAL_CROSS_PRODUCT ||
 	                        (op.type == LogicalOperatorType::LOGICAL_COMPARISON_JOIN && form.variant != "MARK");
 	for (const auto &binding : lists_columns || !makes_none ? op.GetColumnBindings() : vector<ColumnBinding>()) {
-		form.columns.push_back({binding.table_index.index, static_cast<size_t>(binding.column_index)});
+		form.columns.push_back({NumberOf(binding.table_index), static_cast<size_t>(binding.column_index)});
 	}
 	plan.operators.push_back(std::move(form));
 	places.emplace_back(place);
@@ -84,9 +84,9 @@ void PlanTranslator::ReadDetails(LogicalOperator &op, OperatorForm &form) {
 	case LogicalOperatorType::LOGICAL_CTE_REF: {
 		const auto cte = op.Cast<LogicalCTERef>().cte_index;
 		if (auto body = knowledge ? FindBodyOfCTE(*knowledge->plan, cte) : nullptr) {
-			const auto known = definitions.find(cte.index);
+			const auto known = definitions.find(NumberOf(cte));
 			const auto number = known == definitions.end() ? ReadOperator(*body) : known->second;
-			form.definition.push_back(definitions[cte.index] = number);
+			form.definition.push_back(definitions[NumberOf(cte)] = number);
 		}
 		return;
 	}
@@ -118,7 +118,7 @@ ScanForm PlanTranslator::ReadScan(LogicalGet &get) {
 	auto &ids = get.GetColumnIds();
 	auto &function = get.function;
 	ScanForm form {};
-	form.function = rust::String::lossy(function.GetName().GetIdentifierName());
+	form.function = rust::String::lossy(TextOf(function.GetName()));
 	if (get.parameters.size() == 1 && get.named_parameters.empty()) {
 		form.source = rust::String::lossy(get.parameters[0].ToSQLString());
 	}
@@ -141,7 +141,7 @@ ScanForm PlanTranslator::ReadScan(LogicalGet &get) {
 		form.columns.push_back({is_stored, stored, ReadType(type), takes_filters});
 	}
 	if (knowledge) {
-		const auto [entry, is_new] = knowledge->statistics.try_emplace(get.table_index.index);
+		const auto [entry, is_new] = knowledge->statistics.try_emplace(NumberOf(get.table_index));
 		if (is_new) {
 			entry->second = ReadStatistics(context, get);
 		}

@@ -22,7 +22,7 @@ template <class SUM, class PRECISION>
 scalar_function_t Divide(double scale) {
 	return [scale](DataChunk &arguments, ExpressionState &, Vector &result) {
 		BinaryExecutor::Execute<SUM, int64_t, double>(
-		    arguments.data[0], arguments.data[1], result, [&](SUM sum, int64_t count) {
+		    arguments.data[0], arguments.data[1], result, arguments.size(), [&](SUM sum, int64_t count) {
 			    if constexpr (std::is_same_v<SUM, hugeint_t>) {
 				    return static_cast<double>(Hugeint::Cast<PRECISION>(sum) / (static_cast<PRECISION>(count) * scale));
 			    } else {
@@ -34,13 +34,14 @@ scalar_function_t Divide(double scale) {
 
 void CheckDigits(DataChunk &arguments, ExpressionState &, Vector &result) {
 	const auto limit = Hugeint::POWERS_OF_TEN[Decimal::MAX_WIDTH_DECIMAL];
-	UnaryExecutor::Execute<hugeint_t, hugeint_t>(arguments.data[0], result, [&, least = -limit](hugeint_t sum) {
-		if (sum >= limit || sum <= least) {
-			throw OutOfRangeException("Overflow in SUM of DECIMAL: the result does not fit in DECIMAL(%d)",
-			                          Decimal::MAX_WIDTH_DECIMAL);
-		}
-		return sum;
-	});
+	UnaryExecutor::Execute<hugeint_t, hugeint_t>(
+	    arguments.data[0], result, arguments.size(), [&, least = -limit](hugeint_t sum) {
+		    if (sum >= limit || sum <= least) {
+			    throw OutOfRangeException("Overflow in SUM of DECIMAL: the result does not fit in DECIMAL(%d)",
+			                              Decimal::MAX_WIDTH_DECIMAL);
+		    }
+		    return sum;
+	    });
 }
 
 } // namespace

@@ -1,6 +1,7 @@
 #include "aggjoin/operators/input_evaluator.hpp"
 
 #include "duckdb/common/vector/flat_vector.hpp"
+#include "duckdb/common/vector_operations/vector_operations.hpp"
 #include "duckdb/main/client_context.hpp"
 
 namespace merganser {
@@ -85,6 +86,7 @@ rust::Slice<const ColumnView> InputEvaluator::Evaluate(DataChunk &chunk) {
 void InputEvaluator::EvaluateRowByRow(DataChunk &chunk, idx_t input) {
 	auto &type = values.data[input].GetType();
 	Vector result(type);
+	FlatVector::SetSize(result, chunk.size());
 	DataChunk one_row;
 	one_row.InitializeEmpty(chunk.GetTypes());
 	for (idx_t row = 0; row < chunk.size(); row++) {
@@ -94,10 +96,10 @@ void InputEvaluator::EvaluateRowByRow(DataChunk &chunk, idx_t input) {
 		try {
 			executor.SetChunk(one_row);
 			executor.ExecuteExpression(input, value);
-			result.Append(value, 1);
+			VectorOperations::Copy(value, result, 1, 0, row);
 		} catch (const std::exception &exception) {
 			FlatVector::GetDataMutable<uint32_t>(*faults)[row] = errors.Add(RowError(exception));
-			result.Append(Value(type));
+			result.SetValue(row, Value(type));
 		}
 	}
 	values.data[input].Reference(result);

@@ -1,6 +1,7 @@
 #include "aggjoin/operators/physical_aggjoin_leaf.hpp"
 
 #include "aggjoin/operators/physical_aggjoin.hpp"
+#include "compat/compat.hpp"
 #include "host/scheduler.hpp"
 #include "duckdb/parallel/pipeline.hpp"
 
@@ -48,7 +49,7 @@ InsertionOrderPreservingMap<string> PhysicalAggJoinLeaf::ParamsToString() const 
 	result["Leaf"] = to_string(planned.leaf) + " (" + string(planned.join) + ")";
 	vector<string> keys;
 	for (const auto input : planned.edge_inputs) {
-		keys.push_back(inputs[input].expression->GetName().GetIdentifierName());
+		keys.push_back(TextOf(inputs[input].expression->GetName()));
 	}
 	if (!keys.empty()) {
 		result["Keys"] = StringUtil::Join(keys, "\n");

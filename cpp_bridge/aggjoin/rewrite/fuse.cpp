@@ -15,7 +15,7 @@ namespace merganser {
 static unique_ptr<LogicalOperator> ReadFromCTE(Binder &binder, LogicalGet &get, TableIndex cte,
                                                const vector<ColumnIndex> &columns) {
 	vector<LogicalType> types;
-	vector<Identifier> names;
+	vector<Name> names;
 	for (auto &id : columns) {
 		types.push_back(get.GetColumnType(id));
 		names.push_back(get.GetColumnName(id));
@@ -68,7 +68,7 @@ static unique_ptr<LogicalOperator> ShareScans(Binder &binder, Match &match) {
 	get.projection_ids.clear();
 	get.table_filters.ClearFilters();
 	get.dynamic_filters.reset();
-	return make_uniq<LogicalMaterializedCTE>(Identifier("shared_scan"), cte, column_count, std::move(scan), nullptr,
+	return make_uniq<LogicalMaterializedCTE>(Name("shared_scan"), cte, column_count, std::move(scan), nullptr,
 	                                         CTEMaterialize::CTE_MATERIALIZE_ALWAYS);
 }
 

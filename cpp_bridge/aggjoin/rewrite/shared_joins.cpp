@@ -95,7 +95,7 @@ Place CopyScan(Planning &planning, const LogicalGet &get, TableIndex table) {
 	copy->extra_info.total_files = get.extra_info.total_files;
 	copy->extra_info.filtered_files = get.extra_info.filtered_files;
 	auto &statistics = planning.knowledge.statistics;
-	statistics.emplace(table.index, statistics.at(get.table_index.index));
+	statistics.emplace(NumberOf(table), statistics.at(NumberOf(get.table_index)));
 	return copy;
 }
 

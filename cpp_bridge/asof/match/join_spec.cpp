@@ -39,7 +39,9 @@ unique_ptr<Expression> AllOf(vector<unique_ptr<Expression>> terms) {
 	if (terms.size() <= 1) {
 		return terms.empty() ? nullptr : std::move(terms[0]);
 	}
-	return BoundConjunctionExpression::Create(ExpressionType::CONJUNCTION_AND, std::move(terms));
+	auto all = make_uniq<BoundConjunctionExpression>(ExpressionType::CONJUNCTION_AND);
+	all->GetChildrenMutable() = std::move(terms);
+	return all;
 }
 
 } // namespace

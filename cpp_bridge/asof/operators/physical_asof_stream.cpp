@@ -40,7 +40,7 @@ struct AsOfGlobalOperatorState final : public GlobalOperatorState {
 	}
 
 	//! An operator is not told the batch of its input, so only a single thread can spill it in order
-	idx_t MaxThreads(idx_t source_max_threads) override {
+	idx_t MaxThreads(idx_t source_max_threads) {
 		const auto &join = AsOfJoinOf(op);
 		return keeps_order && join.has_spilled() ? 1 : MinValue<idx_t>(source_max_threads, join.left_threads());
 	}
@@ -182,6 +182,11 @@ SinkFinalizeType PhysicalAsOfStream::Finalize(Pipeline &pipeline, Event &event, 
 //===--------------------------------------------------------------------===//
 // Operator
 //===--------------------------------------------------------------------===//
+//! Not every release of DuckDB asks the state for its MaxThreads
+bool PhysicalAsOfStream::ParallelOperator() const {
+	return !sink_state || !op_state || op_state->Cast<AsOfGlobalOperatorState>().MaxThreads(2) > 1;
+}
+
 unique_ptr<GlobalOperatorState> PhysicalAsOfStream::GetGlobalOperatorState(ClientContext &) const {
 	return make_uniq<AsOfGlobalOperatorState>(*this, keeps_order);
 }

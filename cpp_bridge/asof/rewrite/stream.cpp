@@ -72,11 +72,14 @@ private:
 		if (!IsEnabled(context, ASOF_STREAM_SETTING)) {
 			return "asof_stream is off";
 		}
-		if (Settings::Get<DebugAsofIejoinSetting>(context)) {
+		if (IsEnabled(context, DebugAsofIejoinSetting::Name)) {
 			return "debug_asof_iejoin is on";
 		}
 		if (recursion_depth > 0) {
 			return "the join is in the recursive part of a CTE";
+		}
+		if (HasLegacyPredicate(join)) {
+			return "an extra predicate needs DuckDB 2";
 		}
 		const auto type = join.join_type;
 		if (type != JoinType::INNER && !IsLeftOuterJoin(type) && !IsRightOuterJoin(type)) {
