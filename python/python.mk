@@ -16,3 +16,10 @@ test: test-python
 test-python: site
 	@scripts/venv build/dbt $$(cat test/python/dbt.txt)
 	$(WITH_SITE) $(TOOLS)/pytest test/python
+
+.PHONY: test-dask
+
+test: test-dask
+
+test-dask: site
+	$(WITH_SITE) $(TOOLS)/pytest test/dask

@@ -1,0 +1,1 @@
+"""`sql`: parse the query, prove that it splits, cut it into stages, and run each stage on partitions."""
