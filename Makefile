@@ -25,8 +25,13 @@ shell: engine
 debug: engine
 	@scripts/build debug shell library
 
+ifdef DUCKDB_VERSION
+extension:
+	@scripts/build-extension $(or $(DUCKDB_PLATFORM),native) $(DUCKDB_VERSION)
+else
 extension: engine
 	@scripts/build release extension
+endif
 
 wheel: python-tools
 	$(TOOLS)/hatchling build --target wheel --directory build/dist

@@ -30,7 +30,7 @@ target_include_directories(patched PRIVATE ${ENGINE}/project/jemalloc)
 
 # The operators. They need no patch, so the loadable extension shares them.
 file(GLOB_RECURSE operator_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER operator_sources EXCLUDE REGEX "/cpp_bridge/entry/")
+list(FILTER operator_sources EXCLUDE REGEX "/cpp_bridge/(entry/|compat/duckdb_1)")
 file(GLOB_RECURSE generated_sources CONFIGURE_DEPENDS ${GENERATED}/merganser-bridge/*.cc)
 add_library(bridge OBJECT ${operator_sources} ${generated_sources} entry/extension.cpp)
 target_compile_options(bridge PRIVATE ${WARNINGS})
@@ -99,5 +99,7 @@ target_link_options(extension PRIVATE LINKER:--strip-all
                                       LINKER:--version-script=${CMAKE_SOURCE_DIR}/entry/extension.map)
 set_target_properties(extension PROPERTIES LINK_DEPENDS ${CMAKE_SOURCE_DIR}/entry/extension.map)
 add_custom_command(TARGET extension POST_BUILD
-                   COMMAND ${CMAKE_SOURCE_DIR}/../scripts/package-extension $<TARGET_FILE:extension> ${CMAKE_BINARY_DIR}
+                   COMMAND ${CMAKE_SOURCE_DIR}/../scripts/package-extension $<TARGET_FILE:extension> repository
+                           ${DUCKDB_VERSION} ${PLATFORM}
+                   COMMAND ln -f repository/v${DUCKDB_VERSION}/${PLATFORM}/aggjoin.duckdb_extension .
                    VERBATIM)

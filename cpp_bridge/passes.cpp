@@ -9,6 +9,7 @@ namespace merganser {
 
 template <void (*...PASSES)(Planning &)>
 static void RunPasses(OptimizerExtensionInput &input, unique_ptr<LogicalOperator> &plan) {
+	ReplanPreparedStatements(input.context);
 	// SQL has no words for our operators.
 	if (!AnyOperator(*plan, ExportsSQL)) {
 		Planning planning {input.context, input.optimizer, plan, {plan, {}}};

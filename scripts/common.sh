@@ -1,15 +1,19 @@
 # shellcheck shell=bash disable=SC2034
 # What the build scripts share. Sourced, not run.
 set -euo pipefail
+shopt -s inherit_errexit
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/merganser
 VERSION=$(sed -n 's/^version = "\(.*\)"$/\1/p' "$ROOT/Cargo.toml")
 
-# The DuckDB release, and the crate that carries its source. docs/upgrading-duckdb.md says how to move them.
+# The DuckDB release of the shell and the library. docs/upgrading-duckdb.md says how to move it.
 DUCKDB_VERSION=2.0.1
-DUCKDB_CRATE_VERSION=1.20001.0
-DUCKDB_SOURCE_SHA256=ac16c8bac0a0ac4d6bda450a4d0eb98dc80698ae61a2c62e3e0d643e27882b6e
+
+# Prints the releases that the extension is built for, oldest first.
+known_versions() {
+  awk '!/^#/ { print $1 }' "$ROOT/scripts/duckdb-releases.txt"
+}
 
 # In duckdb/, the tag on the unpatched release. It is there once scripts/apply-patches has run.
 BASE_TAG=merganser-base
@@ -56,16 +60,34 @@ mirror() {
   done < <(find "$1" -type f -printf '%P\n')
 }
 
+# Prints the path of the source archive of DuckDB release $1, which it fetches if need be.
+source_archive() {
+  local crate checksum
+  read -r _ crate checksum < <(awk -v release="$1" '$1 == release' "$ROOT/scripts/duckdb-releases.txt")
+  echo "Fetching the source of DuckDB $1" >&2
+  cargo info --quiet --registry crates-io "libduckdb-sys@$crate" >/dev/null
+  local archives=("${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/"libduckdb-sys-$crate"/duckdb.tar.gz)
+  sha256sum --check --status <<<"$checksum  ${archives[0]}" ||
+    die "${archives[0]} is not the source that this project was written for"
+  echo "${archives[0]}"
+}
+
 # Unpacks DuckDB's source into the engine directory $1, unless it is there.
 fetch_source() {
   [[ -d $1/source ]] && return
-  echo "Fetching the source of DuckDB $DUCKDB_VERSION"
-  cargo info --registry crates-io "libduckdb-sys@$DUCKDB_CRATE_VERSION" >/dev/null
-  local archives=("${CARGO_HOME:-$HOME/.cargo}"/registry/src/*/"libduckdb-sys-$DUCKDB_CRATE_VERSION"/duckdb.tar.gz)
-  sha256sum --check --status <<<"$DUCKDB_SOURCE_SHA256  ${archives[0]}" ||
-    die "${archives[0]} is not the source that this project was written for"
+  local archive
+  archive=$(source_archive "$DUCKDB_VERSION")
   mkdir -p "$1/unpacking"
-  tar -xzf "${archives[0]}" -C "$1/unpacking" --no-same-owner
+  tar -xzf "$archive" -C "$1/unpacking" --no-same-owner
   mv "$1/unpacking/duckdb" "$1/source"
   rmdir "$1/unpacking"
+}
+
+# Prints DuckDB's name for this machine.
+native_platform() {
+  case $(uname -m) in
+    x86_64) echo linux_amd64 ;;
+    aarch64) echo linux_arm64 ;;
+    *) die "DuckDB has no official build for $(uname -m)" ;;
+  esac
 }

@@ -10,7 +10,13 @@
 
 #include <optional>
 
+// 104 or 105 where scripts/build-extension builds for DuckDB 1.4 or 1.5
+#ifndef HOST_RELEASE
+#define HOST_RELEASE 200
+#endif
+
 namespace duckdb {
+class Binder;
 class BloomFilter;
 class BufferPool;
 class LogicalComparisonJoin;
@@ -18,6 +24,11 @@ class LogicalComparisonJoin;
 
 namespace merganser {
 using namespace duckdb;
+
+//! Whether a sum of DECIMALs fails beyond 38 digits, and not only beyond 128 bits
+constexpr bool CHECKS_DECIMAL_SUMS = HOST_RELEASE >= 200;
+//! Whether a source may give an empty chunk before its last. DuckDB 1.4 takes that for the end of its batches.
+constexpr bool TAKES_EMPTY_CHUNKS = HOST_RELEASE >= 105;
 
 //! An Identifier, or before DuckDB 2 a string
 using Name = decltype(LogicalGet::names)::value_type;
@@ -29,9 +40,12 @@ std::optional<Value> TryCastValue(const Value &value, const LogicalType &type);
 void EvictDownTo(BufferPool &pool, idx_t bytes);
 //! Whether the operator is EXPLAIN (SQL), which DuckDB 2 introduced
 bool ExportsSQL(const LogicalOperator &op);
-//! Before DuckDB 2, an ASOF join keeps what is neither a key nor its inequality apart from its conditions. The meaning
-//! of that predicate differs between releases, so such a join stays native.
-bool HasLegacyPredicate(const LogicalComparisonJoin &join);
+//! Why this release must run the ASOF join itself, or nothing
+string WhyHostKeeps(const LogicalComparisonJoin &asof);
+//! A copy with table indexes of its own, and the same projection maps
+unique_ptr<LogicalOperator> CopyOperators(Binder &binder, unique_ptr<LogicalOperator> &plan);
+//! Our plans rely on statistics, so a prepared statement that has one must be planned anew for each run
+void ReplanPreparedStatements(ClientContext &context);
 
 //===--------------------------------------------------------------------===//
 // Expressions. Casts, comparisons and BETWEEN are functions in DuckDB 2, and classes of their own before it.

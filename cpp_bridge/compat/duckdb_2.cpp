@@ -7,6 +7,7 @@
 #include "duckdb/planner/expression/list.hpp"
 #include "duckdb/planner/filter/expression_filter.hpp"
 #include "duckdb/planner/filter/table_filter_functions.hpp"
+#include "duckdb/planner/logical_operator_deep_copy.hpp"
 #include "duckdb/planner/operator/logical_explain.hpp"
 #include "duckdb/storage/buffer/buffer_pool.hpp"
 
@@ -34,7 +35,14 @@ bool ExportsSQL(const LogicalOperator &op) {
 	       op.Cast<LogicalExplain>().explain_type == ExplainType::EXPLAIN_SQL;
 }
 
-bool HasLegacyPredicate(const LogicalComparisonJoin &) { return false; }
+string WhyHostKeeps(const LogicalComparisonJoin &) { return ""; }
+
+unique_ptr<LogicalOperator> CopyOperators(Binder &binder, unique_ptr<LogicalOperator> &plan) {
+	return LogicalOperatorDeepCopy(binder, nullptr).DeepCopy(plan);
+}
+
+//! DuckDB 2 does so itself
+void ReplanPreparedStatements(ClientContext &) {}
 
 const string &CallName(const Expression &expression) {
 	static const string none;

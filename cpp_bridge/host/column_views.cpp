@@ -79,7 +79,9 @@ void ColumnViews::AddKey(const Vector &vector, idx_t rows) {
 	for (idx_t row = 0; row < rows; row++) {
 		int64_t months, days, micros;
 		intervals[row].Normalize(months, days, micros);
-		normalized[row] = hugeint_t(months * Interval::DAYS_PER_MONTH + days, static_cast<uint64_t>(micros));
+		// DuckDB compares the three in turn. In some releases the days and the microseconds can be negative.
+		normalized[row] = hugeint_t(months * 2 * Interval::DAYS_PER_MONTH + days,
+		                            static_cast<uint64_t>(micros + Interval::MICROS_PER_DAY));
 	}
 	views.push_back({ValueKind::I128, FlatVector::GetData(keys), FlatVector::Validity(vector).GetData(), rows});
 }

@@ -64,6 +64,13 @@ fn the_version_gives_labels() {
 }
 
 #[test]
+fn a_comment_halts_under_its_label() {
+    let records = "# halt if slow: the rest fails.\n\nstatement ok\nSELECT error('ran')";
+    assert!(run(records, &["--label", "slow"]).0);
+    assert!(!run(records, &["--label", "slo"]).0);
+}
+
+#[test]
 fn complete_fills_in_rows() {
     let record = "query T\nSELECT unnest(['a', '', NULL])\n----";
     assert!(!run(record, &[]).0);

@@ -58,7 +58,7 @@ unique_ptr<Expression> Average(unique_ptr<Expression> sum, unique_ptr<Expression
 
 unique_ptr<Expression> CheckedDecimalSum(unique_ptr<Expression> sum) {
 	auto type = sum->GetReturnType();
-	return Call("checked_sum", std::move(type), CheckDigits, std::move(sum));
+	return CHECKS_DECIMAL_SUMS ? Call("checked_sum", std::move(type), CheckDigits, std::move(sum)) : std::move(sum);
 }
 
 } // namespace merganser

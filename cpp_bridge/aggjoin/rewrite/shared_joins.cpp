@@ -3,7 +3,6 @@
 
 #include "aggjoin/match/match.hpp"
 #include "duckdb/planner/binder.hpp"
-#include "duckdb/planner/logical_operator_deep_copy.hpp"
 #include "duckdb/planner/operator/logical_cteref.hpp"
 #include "duckdb/planner/operator/logical_dummy_scan.hpp"
 #include "duckdb/planner/operator/logical_materialized_cte.hpp"
@@ -115,7 +114,7 @@ void CompleteCopy(Planning &planning, const LogicalOperator &original, Place &co
 Place CopyPlan(Planning &planning, Place &original) {
 	vector<pair<reference<Place>, Place>> scans;
 	SetScansAside(original, scans);
-	auto copy = LogicalOperatorDeepCopy(planning.optimizer.binder, nullptr).DeepCopy(original);
+	auto copy = CopyOperators(planning.optimizer.binder, original);
 	for (auto &[place, scan] : scans) {
 		place.get() = std::move(scan);
 	}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "asof/operators/side_reader.hpp"
+#include "compat/compat.hpp"
 #include "host/scheduler.hpp"
 #include "duckdb/execution/physical_plan_generator.hpp"
 
@@ -92,11 +93,14 @@ protected:
 	//! The work of GetData. It sets `rows` if it has written any.
 	static SourceResultType ReadOutput(OperatorSourceInput &input, ColumnWriter writer, size_t &rows) {
 		auto &gstate = input.global_state.Cast<AsOfGlobalSourceState>();
-		if (SourceResultType result; gstate.Work(gstate.job, input.interrupt_state, result)) {
-			return result;
-		}
-		const auto more = input.local_state.Cast<AsOfLocalSourceState>().reader->next(*gstate.output, writer, rows);
-		return more ? SourceResultType::HAVE_MORE_OUTPUT : SourceResultType::FINISHED;
+		auto &reader = *input.local_state.Cast<AsOfLocalSourceState>().reader;
+		auto result = SourceResultType::HAVE_MORE_OUTPUT;
+		do {
+			if (!gstate.Work(gstate.job, input.interrupt_state, result) && !reader.next(*gstate.output, writer, rows)) {
+				return SourceResultType::FINISHED;
+			}
+		} while (!TAKES_EMPTY_CHUNKS && rows == 0 && result == SourceResultType::HAVE_MORE_OUTPUT);
+		return result;
 	}
 
 private:

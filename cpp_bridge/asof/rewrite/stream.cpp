@@ -78,8 +78,8 @@ private:
 		if (recursion_depth > 0) {
 			return "the join is in the recursive part of a CTE";
 		}
-		if (HasLegacyPredicate(join)) {
-			return "an extra predicate needs DuckDB 2";
+		if (auto reason = WhyHostKeeps(join); !reason.empty()) {
+			return reason;
 		}
 		const auto type = join.join_type;
 		if (type != JoinType::INNER && !IsLeftOuterJoin(type) && !IsRightOuterJoin(type)) {

@@ -167,6 +167,10 @@ impl Query for AsOfQuery {
         })
     }
 
+    fn has_asof_predicate(&self) -> bool {
+        !self.extras.is_empty()
+    }
+
     fn case(&self) -> Case {
         let stream = self.comparison != Comparison::SortAgainstPlainJoin;
         // Only ASOF_STREAM keeps the left order and breaks ties by a rule.

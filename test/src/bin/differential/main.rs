@@ -61,6 +61,9 @@ struct Options {
     /// Keep all tables in memory, for a host that cannot write files
     #[arg(long)]
     no_files: bool,
+    /// Give no ASOF join an extra predicate, for DuckDB 1.4 and 1.5, which run such a join themselves and often crash
+    #[arg(long)]
+    no_asof_predicates: bool,
     /// The candidate runs half of the queries on one thread, and half on this many
     #[arg(long, default_value_t = 4)]
     threads: usize,

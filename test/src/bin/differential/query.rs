@@ -31,6 +31,9 @@ pub trait Query: Clone {
     /// None asks for another try.
     fn generate(random: &mut Random, tables: &[Table]) -> Option<Self>;
     fn case(&self) -> Case;
+    fn has_asof_predicate(&self) -> bool {
+        false
+    }
     /// Variants that are one step simpler. They need not be valid.
     fn simpler(&self) -> Vec<Self>;
 }

@@ -44,7 +44,9 @@ impl<Q: Query> Round<Q> {
         }
         let count = if rows.iter().any(|&rows| rows > SLOW_ROWS) { SLOW_QUERIES } else { QUERIES };
         // The attempts are bounded, for on some tables every join is too large.
-        let queries: Vec<Q> = (0..100 * count).filter_map(|_| Q::generate(random, &tables)).take(count).collect();
+        let is_wanted = |query: &Q| !(options.no_asof_predicates && query.has_asof_predicate());
+        let queries: Vec<Q> =
+            (0..100 * count).filter_map(|_| Q::generate(random, &tables)).filter(is_wanted).take(count).collect();
         let mut execution = || Execution { threads: random.pick(&[1, options.threads]), external: random.percent(15) };
         let mut queries: Vec<_> = queries.into_iter().map(|query| (query, execution())).collect();
         queries.sort_by_key(|(_, execution)| (execution.threads, execution.external));

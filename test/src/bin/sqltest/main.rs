@@ -24,8 +24,8 @@ struct Options {
     paths: Vec<PathBuf>,
     #[command(flatten)]
     candidate: Candidate,
-    /// A label for `skipif` and `onlyif`, such as `unpatched`. The host's version gives two, such as `duckdb-1.4` and
-    /// `duckdb-1.4.3`
+    /// A label for `skipif` and `onlyif`, such as `unpatched`. The host's version gives three, such as `duckdb-1`,
+    /// `duckdb-1.4` and `duckdb-1.4.3`
     #[arg(long)]
     label: Vec<String>,
     /// Write the shell's answers into the files as the expected ones, then run them
@@ -46,19 +46,23 @@ impl Connection {
         self.0.lock().expect("a panic ends the run")
     }
 
-    fn runner(&self, options: &Options) -> Result<Runner<Self, impl MakeConnection<Conn = Self> + use<>>> {
+    fn labels(&self, options: &Options) -> Result<Vec<String>> {
         let version = self.shell().value("SELECT version()")?;
+        Ok(options.label.iter().cloned().chain(version_labels(&version)).collect())
+    }
+
+    fn runner(&self, options: &Options) -> Result<Runner<Self, impl MakeConnection<Conn = Self> + use<>>> {
         let connection = self.clone();
         let mut runner = Runner::new(move || ready(Ok(connection.clone())));
-        options.label.iter().chain(&version_labels(&version)).for_each(|label| runner.add_label(label));
+        self.labels(options)?.iter().for_each(|label| runner.add_label(label));
         Ok(runner)
     }
 }
 
-/// `duckdb-1.4` and `duckdb-1.4.3`, for `v1.4.3`.
-fn version_labels(version: &str) -> [String; 2] {
+/// `duckdb-1`, `duckdb-1.4` and `duckdb-1.4.3`, for `v1.4.3`.
+fn version_labels(version: &str) -> [String; 3] {
     let numbers: Vec<&str> = version.trim_start_matches('v').split(['.', '-']).collect();
-    [2, 3].map(|count| format!("duckdb-{}", numbers[..count.min(numbers.len())].join(".")))
+    [1, 2, 3].map(|count| format!("duckdb-{}", numbers[..count.min(numbers.len())].join(".")))
 }
 
 impl DB for Connection {
@@ -73,11 +77,18 @@ impl DB for Connection {
     }
 }
 
+/// The format's `halt` takes no condition, so a comment line `# halt if LABEL: reason` stands for one that does.
+fn halts(record: &Record<DefaultColumnType>, labels: &[String]) -> bool {
+    let applies = |line: &String| labels.iter().any(|label| line.starts_with(&format!(" halt if {label}:")));
+    matches!(record, Record::Halt { .. }) || matches!(record, Record::Comment(lines) if lines.iter().any(applies))
+}
+
 fn run_file(path: &Path, options: &Options) -> Result<()> {
     let connection = Connection::open(options)?;
     let mut runner = connection.runner(options)?;
+    let labels = connection.labels(options)?;
     for record in sqllogictest::parse_file(path)? {
-        if matches!(record, Record::Halt { .. }) {
+        if halts(&record, &labels) {
             break;
         }
         let output = runner.run(record.clone()).map_err(|error| anyhow!("{}", error.display(false)))?;
