@@ -34,6 +34,8 @@ list(FILTER operator_sources EXCLUDE REGEX "/cpp_bridge/(entry/|compat/duckdb_1)
 file(GLOB_RECURSE generated_sources CONFIGURE_DEPENDS ${GENERATED}/merganser-bridge/*.cc)
 add_library(bridge OBJECT ${operator_sources} ${generated_sources} entry/extension.cpp)
 target_compile_options(bridge PRIVATE ${WARNINGS})
+# Most of a file's time goes into DuckDB's headers and templates, which a few large units get through once each.
+set_target_properties(bridge PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 14)
 set_source_files_properties(${generated_sources} PROPERTIES COMPILE_OPTIONS -w)
 set_source_files_properties(entry/extension.cpp PROPERTIES COMPILE_DEFINITIONS MERGANSER_VERSION="${VERSION}")
 
@@ -56,8 +58,10 @@ if(BUILD_TYPE STREQUAL release)
 else()
   target_sources(bridge PRIVATE entry/system_allocator.cpp)
   target_compile_definitions(bridge PRIVATE DUCKDB_FORCE_ASSERT _GLIBCXX_ASSERTIONS)
-  # Set on the sources, so that it follows the engine's -O3.
-  set_source_files_properties(${operator_sources} PROPERTIES COMPILE_OPTIONS -O1)
+  # A library of its own, so that it follows the engine's -O3.
+  add_library(less_optimised INTERFACE)
+  target_compile_options(less_optimised INTERFACE -O1)
+  target_link_libraries(bridge PRIVATE less_optimised)
   if(BUILD_TYPE STREQUAL sanitize)
     target_compile_options(bridge PRIVATE -gline-tables-only -fsanitize=address -fno-omit-frame-pointer)
     add_link_options(-fsanitize=address)

@@ -1,14 +1,17 @@
 //! Generates the C++ half of each bridge in `src/`. CMake compiles it, so cargo needs no DuckDB.
 
+mod guard_check;
+
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-env-changed=MERGANSER_GENERATED");
+    println!("cargo::rerun-if-changed=src");
+    guard_check::check(Path::new("src"))?;
     let Some(destination) = env::var_os("MERGANSER_GENERATED").map(PathBuf::from) else {
         return Ok(());
     };
-    println!("cargo::rerun-if-changed=src");
 
     let mut bridges = Vec::new();
     for entry in fs::read_dir("src")? {

@@ -21,7 +21,7 @@ void RegisterPasses(DBConfig &config) {
 	OptimizerExtension passes;
 	passes.pre_optimize_function = RunPasses<HoldBackPushdown>;
 	// DuckDB's own optimizers run in between.
-	passes.optimize_function = RunPasses<InlineSharedJoins, FuseAggregations, StreamAsOfJoins>;
+	passes.optimize_function = RunPasses<InlineSharedJoins, FuseAggregations, StreamRangeJoins, StreamAsOfJoins>;
 	OptimizerExtension::Register(config, std::move(passes));
 }
 

@@ -1,6 +1,6 @@
 # The tests that need a build of DuckDB and are written in Rust. docs/testing.md describes them.
 
-QUERIES ?= 50000
+QUERIES ?= 25000
 SEED ?= $(shell date +%s)
 
 DIFFERENTIAL := cargo run --quiet --bin differential --

@@ -10,10 +10,11 @@ use clap::Args;
 use merganser_driver::Shell;
 
 /// Each feature's name, and the statement that turns it off.
-const FEATURES: [(&str, &str); 3] = [
+const FEATURES: [(&str, &str); 4] = [
     ("aggjoin", "SET aggjoin_mode = 'off'"),
     ("asof-stream", "SET asof_stream = false"),
     ("adjacent-probe", "SET asof_adjacent_probe = false"),
+    ("range-stream", "SET range_stream_mode = 'off'"),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,17 +24,17 @@ pub enum Build {
     Extension,
     /// Ours, with each of `FEATURES` off or not.
     Merganser {
-        off: [bool; 3],
+        off: [bool; 4],
     },
 }
 
 impl Build {
-    pub const MERGANSER: Self = Self::Merganser { off: [false; 3] };
-    pub const ALL_OFF: Self = Self::Merganser { off: [true; 3] };
+    pub const MERGANSER: Self = Self::Merganser { off: [false; 4] };
+    pub const ALL_OFF: Self = Self::Merganser { off: [true; 4] };
     /// ASOF joins sort, and use the adjacent probe.
-    pub const PATCHED_SORT: Self = Self::Merganser { off: [false, true, false] };
+    pub const PATCHED_SORT: Self = Self::Merganser { off: [false, true, false, false] };
     /// ASOF joins sort, and search as stock does.
-    pub const PLAIN_SORT: Self = Self::Merganser { off: [false, true, true] };
+    pub const PLAIN_SORT: Self = Self::Merganser { off: [false, true, true, false] };
 }
 
 impl FromStr for Build {
@@ -48,7 +49,7 @@ impl FromStr for Build {
             (_, Some(names)) => names,
             (_, None) => bail!("use official, merganser, extension or without:FEATURE,..."),
         };
-        let mut off = [false; 3];
+        let mut off = [false; 4];
         for name in names.split(',') {
             let known = FEATURES.map(|(name, _)| name);
             let index = known.iter().position(|&feature| feature == name);
@@ -73,7 +74,7 @@ impl fmt::Display for Build {
     }
 }
 
-fn features(chosen: [bool; 3]) -> impl Iterator<Item = (&'static str, &'static str)> {
+fn features(chosen: [bool; 4]) -> impl Iterator<Item = (&'static str, &'static str)> {
     FEATURES.into_iter().zip(chosen).filter_map(|(feature, chosen)| chosen.then_some(feature))
 }
 

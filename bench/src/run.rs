@@ -32,8 +32,8 @@ pub struct Options {
     /// Run only the case of this name; may be repeated
     #[arg(long, value_name = "CASE")]
     pub only: Vec<String>,
-    /// official, merganser, extension, or without:FEATURE,... (aggjoin, asof-stream, adjacent-probe, all). May be
-    /// repeated [default: official, and what the suite adds]
+    /// official, merganser, extension, or without:FEATURE,... (aggjoin, asof-stream, adjacent-probe, range-stream, all).
+    /// May be repeated [default: official, and what the suite adds]
     #[arg(long, value_name = "BUILD")]
     pub baseline: Vec<Build>,
     /// A build, as for --baseline

@@ -23,6 +23,7 @@ pub enum Name {
     Joins,
     Ticks,
     Probes,
+    Ranges,
     Flights,
     Tpch,
     Control,
@@ -86,6 +87,9 @@ fn built_in(name: Name, options: &Options) -> Result<Option<Suite>> {
             baselines: vec![Build::Official, Build::PLAIN_SORT, Build::PATCHED_SORT],
             ..Suite::new("probes", "ASOF probe patterns", include_str!("../suites/probes.sql"))
         },
+        Name::Ranges => {
+            Suite::new("ranges", "Windows, intervals and nearest rows", include_str!("../suites/ranges.sql"))
+        }
         Name::Flights if has_data("flights") => Suite::new("flights", "Flights", include_str!("../suites/flights.sql")),
         Name::Flights => {
             eprintln!("Skipping the flights: docs/benchmarks.md says where their data comes from");

@@ -34,6 +34,11 @@ const Value &GetValue() const { return value; }
 idx_t Index() const { return index; }
 idx_t &IndexMutable() { return index; }
 
+#elif defined(MEMBERS_OF_BoundWindowExpression)
+auto &Partitions() const { return partitions; }
+auto &OrderBy() const { return orders; }
+auto &ArgOrders() const { return arg_orders; }
+
 #elif defined(MEMBERS_OF_JoinCondition)
 bool IsComparison() const { return true; }
 Expression &GetLHS() const { return *left; }

@@ -4,21 +4,24 @@
 
 namespace merganser {
 
-static constexpr const char *MODE_SETTING = "aggjoin_mode";
-
+template <const char *const &SETTING>
 static void CheckMode(ClientContext &, SetScope, Value &value) {
 	const auto mode = StringUtil::Lower(value.ToString());
 	if (mode != "auto" && mode != "force" && mode != "off") {
-		throw InvalidInputException("aggjoin_mode must be 'auto', 'force' or 'off', not '%s'", value.ToString());
+		throw InvalidInputException("%s must be 'auto', 'force' or 'off', not '%s'", SETTING, value.ToString());
 	}
 	value = mode;
 }
 
 void RegisterSettings(DBConfig &config) {
-	config.AddExtensionOption(MODE_SETTING,
+	config.AddExtensionOption(AGGJOIN_SETTING,
 	                          "When aggregates over joins run as AGGJOIN: where it is thought faster ('auto'), "
 	                          "wherever it can ('force'), or never ('off')",
-	                          LogicalType::VARCHAR, Value("auto"), CheckMode);
+	                          LogicalType::VARCHAR, Value("auto"), CheckMode<AGGJOIN_SETTING>);
+	config.AddExtensionOption(RANGE_STREAM_SETTING,
+	                          "When joins on inequalities run as RANGE_STREAM: where it is thought faster ('auto'), "
+	                          "wherever it can ('force'), or never ('off')",
+	                          LogicalType::VARCHAR, Value("auto"), CheckMode<RANGE_STREAM_SETTING>);
 	config.AddExtensionOption(ASOF_STREAM_SETTING, "Run ASOF joins with ASOF_STREAM, which sorts neither input",
 	                          LogicalType::BOOLEAN, Value::BOOLEAN(true));
 	config.AddExtensionOption(
@@ -32,9 +35,9 @@ bool IsEnabled(ClientContext &context, const char *setting) {
 	return context.TryGetCurrentSetting(setting, value) && (value.IsNull() || value.GetValue<bool>());
 }
 
-string AggJoinMode(ClientContext &context) {
+string ModeOf(ClientContext &context, const char *setting) {
 	Value mode;
-	return context.TryGetCurrentSetting(MODE_SETTING, mode) ? mode.ToString() : "auto";
+	return context.TryGetCurrentSetting(setting, mode) ? mode.ToString() : "auto";
 }
 
 } // namespace merganser

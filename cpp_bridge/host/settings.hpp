@@ -6,6 +6,8 @@
 namespace merganser {
 using namespace duckdb;
 
+inline constexpr const char *AGGJOIN_SETTING = "aggjoin_mode";
+inline constexpr const char *RANGE_STREAM_SETTING = "range_stream_mode";
 inline constexpr const char *ASOF_STREAM_SETTING = "asof_stream";
 inline constexpr const char *ADJACENT_PROBE_SETTING = "asof_adjacent_probe";
 
@@ -13,6 +15,6 @@ void RegisterSettings(DBConfig &config);
 //! For a boolean setting, of which NULL means the default
 bool IsEnabled(ClientContext &context, const char *setting);
 //! "auto", "force" or "off"
-string AggJoinMode(ClientContext &context);
+string ModeOf(ClientContext &context, const char *setting);
 
 } // namespace merganser

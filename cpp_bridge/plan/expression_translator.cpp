@@ -10,9 +10,15 @@
 
 namespace merganser {
 
+//! A constant's text is read only to find the name of a unit of time
+static constexpr idx_t LONGEST_LABEL = 32;
+
 double AsNumber(const Value &value) {
 	if (value.type().id() == LogicalTypeId::DATE) {
 		return DateValue::Get(value).days;
+	}
+	if (value.type().id() == LogicalTypeId::TIMESTAMP || value.type().id() == LogicalTypeId::TIMESTAMP_TZ) {
+		return static_cast<double>(value.GetValueUnsafe<int64_t>());
 	}
 	return value.type().IsNumeric() || value.type().id() == LogicalTypeId::BOOLEAN ? value.GetValue<double>() : NAN;
 }
@@ -66,9 +72,14 @@ ScalarForm ExpressionTranslator::Read(unique_ptr<Expression> expression) {
 	case ExpressionType::BOUND_REF:
 		form.column = {0, static_cast<size_t>(node.Cast<BoundReferenceExpression>().Index())};
 		break;
-	case ExpressionType::VALUE_CONSTANT:
-		form.constant = ReadConstant(node.Cast<BoundConstantExpression>().GetValue());
+	case ExpressionType::VALUE_CONSTANT: {
+		const auto &value = node.Cast<BoundConstantExpression>().GetValue();
+		form.constant = ReadConstant(value);
+		if (value.type().id() == LogicalTypeId::VARCHAR && !value.IsNull()) {
+			form.label = rust::String::lossy(StringValue::Get(value).substr(0, LONGEST_LABEL));
+		}
 		break;
+	}
 	case ExpressionType::COMPARE_BETWEEN:
 		for (const auto &comparison : SplitBetween(node)) {
 			form.comparisons.push_back(EnumUtil::ToChars(comparison->GetExpressionType()));
@@ -147,6 +158,19 @@ unique_ptr<Expression> ExpressionTranslator::Make(const ScalarRecipe &recipe) co
 	default:
 		return BoundComparisonExpression::Create(operation, std::move(arguments[0]), std::move(arguments[1]));
 	}
+}
+
+void ResolveColumns(unique_ptr<Expression> &expression, const vector<ColumnBinding> &columns) {
+	ExpressionIterator::VisitExpressionMutable<BoundColumnRefExpression>(
+	    expression, [&](BoundColumnRefExpression &column, unique_ptr<Expression> &place) {
+		    const auto found = std::find(columns.begin(), columns.end(), column.Binding());
+		    if (found == columns.end()) {
+			    throw InternalException("An operator of ours reads %s, which its input does not give",
+			                            column.ToString());
+		    }
+		    place = make_uniq<BoundReferenceExpression>(column.GetAlias(), column.GetReturnType(),
+		                                                NumericCast<idx_t>(found - columns.begin()));
+	    });
 }
 
 } // namespace merganser

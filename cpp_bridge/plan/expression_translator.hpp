@@ -8,8 +8,11 @@
 namespace merganser {
 using namespace duckdb;
 
-//! The value of a number, a date or a boolean, rounded. Any other value gives NaN.
+//! The value of a number, a date, a timestamp or a boolean, rounded. Any other value gives NaN.
 double AsNumber(const Value &value);
+
+//! Makes an expression that the planners made read its columns by their places among `columns`
+void ResolveColumns(unique_ptr<Expression> &expression, const vector<ColumnBinding> &columns);
 
 class ExpressionTranslator {
 public:

@@ -19,8 +19,16 @@ void HoldBackPushdown(Planning &planning);
 void InlineSharedJoins(Planning &planning);
 //! Turns aggregations over joins into AGGJOIN
 void FuseAggregations(Planning &planning);
+//! Turns joins on inequalities, and joins for each row's latest or nearest partners, into RANGE_STREAM
+void StreamRangeJoins(Planning &planning);
 //! Turns ASOF joins into ASOF_STREAM
 void StreamAsOfJoins(Planning &planning);
+
+bool IsJoin(const LogicalOperator &op);
+//! The first operator, from `place` down, that is neither a projection nor a filter
+unique_ptr<LogicalOperator> &SourceOf(unique_ptr<LogicalOperator> &place);
+//! False if the tables may change between the reading of their statistics and their scans
+bool TrustsStatistics(Planning &planning);
 
 template <class PREDICATE>
 bool AnyOperator(const LogicalOperator &op, PREDICATE predicate) {

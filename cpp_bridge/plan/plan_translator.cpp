@@ -2,12 +2,15 @@
 
 #include "compat/compat.hpp"
 #include "duckdb/common/enum_util.hpp"
+#include "duckdb/planner/expression/bound_window_expression.hpp"
 #include "duckdb/planner/operator/logical_aggregate.hpp"
+#include "duckdb/planner/operator/logical_any_join.hpp"
 #include "duckdb/planner/operator/logical_comparison_join.hpp"
 #include "duckdb/planner/operator/logical_cteref.hpp"
 #include "duckdb/planner/operator/logical_distinct.hpp"
 #include "duckdb/planner/operator/logical_materialized_cte.hpp"
 #include "duckdb/planner/operator/logical_set_operation.hpp"
+#include "plan/pass.hpp"
 
 namespace merganser {
 
@@ -35,9 +38,7 @@ size_t PlanTranslator::ReadOperator(unique_ptr<LogicalOperator> &place, bool lis
 		form.children.push_back(ReadOperator(child, op.type == LogicalOperatorType::LOGICAL_UNION));
 	}
 	ReadDetails(op, form);
-	const auto makes_none = op.type == LogicalOperatorType::LOGICAL_FILTER ||
-	                        op.type == LogicalOperatorType::LOGICAL_CROSS_PRODUCT ||
-	                        (op.type == LogicalOperatorType::LOGICAL_COMPARISON_JOIN && form.variant != "MARK");
+	const auto makes_none = op.type == LogicalOperatorType::LOGICAL_FILTER || (IsJoin(op) && form.variant != "MARK");
 	for (const auto &binding : lists_columns || !makes_none ? op.GetColumnBindings() : vector<ColumnBinding>()) {
 		form.columns.push_back({NumberOf(binding.table_index), static_cast<size_t>(binding.column_index)});
 	}
@@ -50,6 +51,12 @@ void PlanTranslator::ReadDetails(LogicalOperator &op, OperatorForm &form) {
 	const auto read_all = [&](const vector<unique_ptr<Expression>> &expressions) {
 		for (const auto &expression : expressions) {
 			form.expressions.push_back(Read(expression->Copy()));
+		}
+	};
+	const auto read_order = [&](const vector<BoundOrderByNode> &keys) {
+		for (const auto &key : keys) {
+			form.order.push_back({Read(key.expression->Copy()), key.type == OrderType::DESCENDING,
+			                      key.null_order == OrderByNullType::NULLS_FIRST});
 		}
 	};
 	switch (op.type) {
@@ -65,6 +72,19 @@ void PlanTranslator::ReadDetails(LogicalOperator &op, OperatorForm &form) {
 			form.compares_sides.push_back(condition.IsComparison());
 		}
 		return;
+	case LogicalOperatorType::LOGICAL_ANY_JOIN:
+		form.variant = EnumUtil::ToChars(op.Cast<LogicalAnyJoin>().join_type);
+		form.compares_sides.push_back(false);
+		return form.expressions.push_back(Read(op.Cast<LogicalAnyJoin>().condition->Copy()));
+	case LogicalOperatorType::LOGICAL_WINDOW: {
+		auto &window = op.expressions[0]->Cast<BoundWindowExpression>();
+		if (op.expressions.size() == 1 && window.ArgOrders().empty()) {
+			form.variant = EnumUtil::ToChars(window.GetExpressionType());
+			read_order(window.OrderBy());
+			read_all(window.Partitions());
+		}
+		return;
+	}
 	case LogicalOperatorType::LOGICAL_AGGREGATE_AND_GROUP_BY: {
 		auto &aggregate = op.Cast<LogicalAggregate>();
 		auto &sets = aggregate.grouping_sets;
@@ -77,6 +97,9 @@ void PlanTranslator::ReadDetails(LogicalOperator &op, OperatorForm &form) {
 	}
 	case LogicalOperatorType::LOGICAL_DISTINCT:
 		form.variant = op.Cast<LogicalDistinct>().distinct_type == DistinctType::DISTINCT ? "" : "ON";
+		if (const auto &order = op.Cast<LogicalDistinct>().order_by) {
+			read_order(order->orders);
+		}
 		return read_all(op.Cast<LogicalDistinct>().distinct_targets);
 	case LogicalOperatorType::LOGICAL_UNION:
 		form.variant = op.Cast<LogicalSetOperation>().setop_all ? "ALL" : "";

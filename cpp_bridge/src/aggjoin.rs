@@ -131,30 +131,31 @@ impl AggJoinPlanner {
         self.0.as_ref().expect("the aggregation was matched")
     }
 
-    fn leaves(&self) -> Guarded<Vec<ffi::PlannedLeaf>> {
-        let planned = |&leaf: &usize| {
-            let plan = self.plan();
-            let (parent, join) = match plan.parent(leaf) {
-                None => (leaf, if plan.is_hub(leaf) { "HUB" } else { "ROOT" }),
-                Some((parent, JoinKind::Inner)) => (parent, "INNER"),
-                Some((parent, JoinKind::Left)) => (parent, "LEFT"),
-                Some((parent, JoinKind::Semi)) => (parent, "SEMI"),
-                Some((parent, JoinKind::Anti)) => (parent, "ANTI"),
-            };
-            let restrictions = plan.restrictions(leaf).into_iter();
-            ffi::PlannedLeaf {
-                leaf,
-                parent,
-                join: join.to_owned(),
-                edge_inputs: plan.edge_inputs(leaf).collect(),
-                needs_null_row: plan.needs_null_row(leaf),
-                is_hub: plan.is_hub(leaf),
-                restrictions: restrictions
-                    .map(|r| ffi::KeyRestriction { child: r.child, column: r.column, input: r.input })
-                    .collect(),
-            }
+    fn planned(&self, leaf: usize) -> ffi::PlannedLeaf {
+        let plan = self.plan();
+        let (parent, join) = match plan.parent(leaf) {
+            None => (leaf, if plan.is_hub(leaf) { "HUB" } else { "ROOT" }),
+            Some((parent, JoinKind::Inner)) => (parent, "INNER"),
+            Some((parent, JoinKind::Left)) => (parent, "LEFT"),
+            Some((parent, JoinKind::Semi)) => (parent, "SEMI"),
+            Some((parent, JoinKind::Anti)) => (parent, "ANTI"),
         };
-        guard(|| Ok(self.plan().order().iter().map(planned).collect()))
+        let restrictions = plan.restrictions(leaf).into_iter();
+        ffi::PlannedLeaf {
+            leaf,
+            parent,
+            join: join.to_owned(),
+            edge_inputs: plan.edge_inputs(leaf).collect(),
+            needs_null_row: plan.needs_null_row(leaf),
+            is_hub: plan.is_hub(leaf),
+            restrictions: restrictions
+                .map(|r| ffi::KeyRestriction { child: r.child, column: r.column, input: r.input })
+                .collect(),
+        }
+    }
+
+    fn leaves(&self) -> Guarded<Vec<ffi::PlannedLeaf>> {
+        guard(|| Ok(self.plan().order().iter().map(|&leaf| self.planned(leaf)).collect()))
     }
 
     fn start(&self, host_pool: SharedPtr<HostPool>) -> Guarded<Box<AggJoinRun>> {

@@ -1,4 +1,5 @@
-//! The ASOF kernels as C++ sees them. `merganser_kernels::asof` says what each is for.
+//! The kernels of ASOF joins and range joins, which C++ drives in the same steps. `merganser_kernels::asof` says what
+//! each is for.
 //!
 //! A function that takes `ColumnView`s is unsafe as `host::columns` is. One that fills a slice with row numbers returns
 //! how many there are, and leaves the slice alone if they are all the rows.
@@ -7,12 +8,14 @@ mod adjacent;
 mod callbacks;
 mod join;
 mod output;
+mod range;
 mod small_left;
 mod timed;
 
 use adjacent::resolve_adjacent;
 use join::{AsOfJoin, AsOfRightSink, AsOfStream, finish_right_sink, new_asof_join};
 use output::{AsOfJob, AsOfOutput, AsOfReader};
+use range::{RangeShape, match_range_join, may_pick_rows, new_range_join};
 use small_left::{AsOfLeftSink, AsOfSmallLeft, asof_left_is_small, new_asof_small_left};
 
 #[cxx::bridge(namespace = "merganser")]
@@ -41,6 +44,34 @@ pub mod ffi {
         keeps_order: bool,
     }
 
+    /// So many rows of the result have been written, whose left rows are as the module's comment says.
+    struct ProbedRows {
+        rows: usize,
+        /// The left rows are those of the batch, once each and in order.
+        is_whole_batch: bool,
+        /// The same batch is to be given again.
+        has_more: bool,
+    }
+
+    struct RangeSide {
+        /// Which child of the join it is.
+        child: usize,
+        is_outer: bool,
+        search: Vec<ScalarRecipe>,
+    }
+
+    /// See `range_join::matching::Match` in the kernels.
+    struct RangeRecipe {
+        join: usize,
+        null_safe: Vec<bool>,
+        left: RangeSide,
+        right: RangeSide,
+        /// At most one each.
+        first_test: Vec<ScalarRecipe>,
+        second_test: Vec<ScalarRecipe>,
+        shape: Box<RangeShape>,
+    }
+
     enum AsOfVerdict {
         OutOfBounds,
         Fails,
@@ -65,12 +96,15 @@ pub mod ffi {
 
     unsafe extern "C++" {
         include!("merganser-bridge/src/host.rs.h");
+        include!("merganser-bridge/src/plan.rs.h");
         include!("merganser-bridge/src/scheduler.rs.h");
         include!("asof/operators/predicate.hpp");
 
         type ValueKind = crate::host::ffi::ValueKind;
         type ColumnView = crate::host::ffi::ColumnView;
         type HostPool = crate::host::ffi::HostPool;
+        type PlanForm = crate::plan::ffi::PlanForm;
+        type ScalarRecipe = crate::plan::ffi::ScalarRecipe;
         type JobPhase = crate::scheduler::ffi::JobPhase;
 
         type ColumnWriter;
@@ -113,6 +147,26 @@ pub mod ffi {
     }
 
     extern "Rust" {
+        type RangeShape;
+        /// Whether an aggregate of this name can be one that picks each group's best rows.
+        fn may_pick_rows(aggregate: &CxxString) -> Result<bool>;
+        /// Gives one recipe and says what its search does, or none and the reason.
+        fn match_range_join(
+            plan: &PlanForm,
+            top: usize,
+            force: bool,
+            trust_statistics: bool,
+            summary: &mut String,
+        ) -> Result<Vec<RangeRecipe>>;
+        fn new_range_join(
+            pool: SharedPtr<HostPool>,
+            spec: &AsOfSpec,
+            shape: &RangeShape,
+            predicate: UniquePtr<AsOfPredicate>,
+        ) -> Result<Box<AsOfJoin>>;
+    }
+
+    extern "Rust" {
         type AsOfRightSink;
         fn wants_rows(&self) -> Result<bool>;
         unsafe fn choose(&mut self, search: &[ColumnView], rows: &mut [u32]) -> Result<usize>;
@@ -127,7 +181,7 @@ pub mod ffi {
             search: &[ColumnView],
             right: Pin<&mut ColumnWriter>,
             rows: &mut [u32],
-        ) -> Result<usize>;
+        ) -> Result<ProbedRows>;
         unsafe fn spill(&mut self, output: &[ColumnView], search: &[ColumnView]) -> Result<()>;
         fn finish(&mut self) -> Result<()>;
     }

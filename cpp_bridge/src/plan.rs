@@ -32,7 +32,7 @@ pub mod ffi {
 
     struct ConstantForm {
         is_null: bool,
-        /// Rounded. NaN unless it is a number, a date or a boolean.
+        /// Rounded. NaN unless it is a number, a date, a timestamp or a boolean.
         number: f64,
         /// An integer that fits, or an interval's microseconds.
         integer: i64,
@@ -43,7 +43,7 @@ pub mod ffi {
     struct ScalarForm {
         /// An `ExpressionType`.
         operation: String,
-        /// The name of a function or a column.
+        /// The name of a function or a column, or the text of a short string constant.
         label: String,
         /// A place in the list of types.
         type_number: usize,
@@ -68,6 +68,12 @@ pub mod ffi {
         /// At most one.
         filter: Vec<ScalarForm>,
         has_modifiers: bool,
+    }
+
+    struct SortKeyForm {
+        value: ScalarForm,
+        descending: bool,
+        nulls_first: bool,
     }
 
     /// See `ScanFeature` in the kernels.
@@ -120,12 +126,16 @@ pub mod ffi {
         children: Vec<usize>,
         columns: Vec<ColumnForm>,
         rows: f64,
-        /// A projection's columns, the conditions of a filter or a join, an aggregate's groups, or DISTINCT's targets.
+        /// A projection's columns, the conditions of a filter or a join, an aggregate's groups, DISTINCT's targets, or
+        /// the partitions of a window.
         expressions: Vec<ScalarForm>,
         /// For each condition of a join, whether it compares one side with the other.
         compares_sides: Vec<bool>,
         aggregates: Vec<AggregateForm>,
-        /// A `JoinType`; or `ALL` for UNION ALL, `ON` for DISTINCT ON, and `SETS` for grouping sets.
+        /// The order of DISTINCT ON or of a window.
+        order: Vec<SortKeyForm>,
+        /// A `JoinType`, or the `ExpressionType` of a window's only function; or `ALL` for UNION ALL, `ON` for
+        /// DISTINCT ON, and `SETS` for grouping sets.
         variant: String,
         /// At most one: the body of the CTE that it reads.
         definition: Vec<usize>,

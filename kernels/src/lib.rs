@@ -10,6 +10,7 @@ pub mod host;
 pub mod keys;
 pub mod logical;
 pub mod ordered;
+pub mod range_join;
 pub mod rows;
 pub mod text;
 pub mod words;

@@ -90,6 +90,11 @@ impl<'a> WordColumns<'a> {
         Self { rows: columns[0].len(), layout: Layout::numbers(columns.len()), columns }
     }
 
+    /// So many rows of zeros, in which every text is empty.
+    pub fn zeroed(rows: usize, layout: Layout) -> Self {
+        Self { rows, columns: vec![vec![0; rows].into(); layout.words], layout }
+    }
+
     /// The column's [words](Column::words).
     pub fn of_column(column: &Column<'a>) -> Self {
         let columns = (0..column.kind().words()).map(|word| column.words(word)).collect();
@@ -144,6 +149,18 @@ impl<'a> WordColumns<'a> {
     pub fn update(&mut self, word: usize, map: impl FnOnce(Words<'a>) -> Words<'a>) {
         assert!(self.layout.has_numbers_at(word..word + 1));
         self.columns[word] = map(std::mem::take(&mut self.columns[word]));
+    }
+
+    /// A column of numbers, to be changed in place.
+    pub fn numbers_mut(&mut self, word: usize) -> &mut [u64] {
+        assert!(self.layout.has_numbers_at(word..word + 1));
+        self.columns[word].to_mut()
+    }
+
+    /// Makes one of our rows a copy of a row of `other`.
+    pub fn set_row(&mut self, row: usize, other: &Self, other_row: usize) {
+        assert_eq!(self.layout, other.layout);
+        self.columns.iter_mut().zip(&other.columns).for_each(|(ours, theirs)| ours.to_mut()[row] = theirs[other_row]);
     }
 
     /// Removes the columns from `word` on, and returns them.

@@ -6,7 +6,7 @@ use std::path::Path;
 pub const BYTES_PER_ROW: u64 = 64;
 
 /// The cost gate leaves some of these joins native.
-pub const FORCE: &str = "SET aggjoin_mode = 'force';";
+pub const FORCE: &str = "SET aggjoin_mode = 'force'; SET range_stream_mode = 'force';";
 
 pub struct Workload {
     pub name: &'static str,
@@ -98,14 +98,32 @@ pub const ASOF_HUGE_KEY: Workload = Workload {
     oracle: "SELECT count(*), sum(v * v), sum(2 * j) FROM wide('numbers')",
 };
 
-pub const ALL: [Workload; 7] = [
+pub const AGGJOIN_ORDERED: Workload = Workload {
+    name: "an ordered edge with no key",
+    operator: "AGGJOIN",
+    sql: "SELECT count(*), sum(b.v), max(b.i) FROM (FROM numbers WHERE i % 2 = 1) a
+        LEFT JOIN (SELECT v, i FROM wide('shuffled')) b ON b.i BETWEEN a.i - 1 AND a.i",
+    oracle: "SELECT count(*), sum(v), max(i) FROM wide('numbers')",
+};
+
+pub const RANGE_INTERVALS: Workload = Workload {
+    name: "intervals with no key",
+    operator: "RANGE_STREAM",
+    sql: "SELECT count(*), sum(xor(l.i, r.j)) FROM numbers l
+        JOIN (SELECT i, i + 2 AS ending, j FROM wide('shuffled') WHERE i % 2 = 0) r ON l.i >= r.i AND l.i < r.ending",
+    oracle: "SELECT count(*), sum(xor(i, i // 2 * 2 * -7919)) FROM numbers",
+};
+
+pub const ALL: [Workload; 9] = [
     AGGJOIN_MANY_KEYS,
     AGGJOIN_REPEATED_KEYS,
     AGGJOIN_LONG_KEYS,
     AGGJOIN_HUGE_KEY,
+    AGGJOIN_ORDERED,
     ASOF_MANY_KEYS,
     ASOF_LONG_PAYLOAD,
     ASOF_HUGE_KEY,
+    RANGE_INTERVALS,
 ];
 
 /// A count of the paths through `leaves` copies of the table `steps`.

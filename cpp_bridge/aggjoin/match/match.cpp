@@ -13,37 +13,13 @@ bool IsAggregation(const LogicalOperator &op) {
 	        op.Cast<LogicalDistinct>().distinct_type == DistinctType::DISTINCT);
 }
 
-bool IsJoin(const LogicalOperator &op) {
-	return op.type == LogicalOperatorType::LOGICAL_COMPARISON_JOIN ||
-	       op.type == LogicalOperatorType::LOGICAL_CROSS_PRODUCT;
-}
-
-unique_ptr<LogicalOperator> &SourceOf(unique_ptr<LogicalOperator> &place) {
-	const auto passes =
-	    place->type == LogicalOperatorType::LOGICAL_PROJECTION || place->type == LogicalOperatorType::LOGICAL_FILTER;
-	return passes ? SourceOf(place->children[0]) : place;
-}
-
-//! A statement that writes in a CTE changes tables after their statistics were read
-static bool WritesInCTE(const LogicalOperator &op) {
-	const auto writes = [](const LogicalOperator &below) {
-		return below.type == LogicalOperatorType::LOGICAL_INSERT || below.type == LogicalOperatorType::LOGICAL_UPDATE ||
-		       below.type == LogicalOperatorType::LOGICAL_DELETE ||
-		       below.type == LogicalOperatorType::LOGICAL_MERGE_INTO;
-	};
-	return (op.type == LogicalOperatorType::LOGICAL_MATERIALIZED_CTE ||
-	        op.type == LogicalOperatorType::LOGICAL_RECURSIVE_CTE) &&
-	       AnyOperator(*op.children[0], writes);
-}
-
 std::optional<MatchOptions> OptionsFor(Planning &planning) {
-	const auto mode = AnyOperator(*planning.plan, IsAggregation) ? AggJoinMode(planning.context) : "off";
+	const auto mode = AnyOperator(*planning.plan, IsAggregation) ? ModeOf(planning.context, AGGJOIN_SETTING) : "off";
 	if (mode == "off") {
 		return std::nullopt;
 	}
-	const auto trusted = !AnyOperator(*planning.plan, WritesInCTE) &&
-	                     !planning.optimizer.OptimizerDisabled(OptimizerType::STATISTICS_PROPAGATION);
-	return MatchOptions {mode == "force", trusted, BufferManager::GetBufferManager(planning.context).GetMaxMemory()};
+	return MatchOptions {mode == "force", TrustsStatistics(planning),
+	                     BufferManager::GetBufferManager(planning.context).GetMaxMemory()};
 }
 
 static unique_ptr<Expression> MakeResult(const ExpressionTranslator &translator, const ResultRecipe &recipe) {

@@ -34,10 +34,6 @@ struct Match {
 
 //! Whether it is an aggregate or a DISTINCT
 bool IsAggregation(const LogicalOperator &op);
-//! Whether it is a join that matching may look into
-bool IsJoin(const LogicalOperator &op);
-//! The place of the first operator, from `place` down, that is neither a projection nor a filter
-unique_ptr<LogicalOperator> &SourceOf(unique_ptr<LogicalOperator> &place);
 
 //! Nothing if the plan has no aggregation, or AGGJOIN is switched off
 std::optional<MatchOptions> OptionsFor(Planning &planning);

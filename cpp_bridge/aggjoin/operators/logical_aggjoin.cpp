@@ -56,20 +56,6 @@ void LogicalAggJoin::ResolveColumnBindings(ColumnBindingResolver &resolver, vect
 	result = bindings;
 }
 
-static void ResolveInputs(vector<LeafInput> &inputs, const vector<ColumnBinding> &columns) {
-	for (auto &input : inputs) {
-		ExpressionIterator::VisitExpressionMutable<BoundColumnRefExpression>(
-		    input.expression, [&](BoundColumnRefExpression &column, unique_ptr<Expression> &place) {
-			    const auto found = std::find(columns.begin(), columns.end(), column.Binding());
-			    if (found == columns.end()) {
-				    throw InternalException("AGGJOIN reads %s, which its leaf does not give", column.ToString());
-			    }
-			    place = make_uniq<BoundReferenceExpression>(column.GetAlias(), column.GetReturnType(),
-			                                                NumericCast<idx_t>(found - columns.begin()));
-		    });
-	}
-}
-
 PhysicalOperator &LogicalAggJoin::CreatePlan(ClientContext &, PhysicalPlanGenerator &generator) {
 	auto &aggjoin = generator
 	                    .Make<PhysicalAggJoin>(match.emitted, match.error_columns, std::move(*match.planner),
@@ -81,7 +67,10 @@ PhysicalOperator &LogicalAggJoin::CreatePlan(ClientContext &, PhysicalPlanGenera
 			sinks[leaf.leaf] = generator.Make<PhysicalAggJoinHub>(aggjoin);
 			continue;
 		}
-		ResolveInputs(match.inputs[leaf.leaf], children[leaf.leaf]->GetColumnBindings());
+		const auto columns = children[leaf.leaf]->GetColumnBindings();
+		for (auto &input : match.inputs[leaf.leaf]) {
+			ResolveColumns(input.expression, columns);
+		}
 		auto &input = generator.CreatePlan(*children[leaf.leaf]);
 		auto &sink = generator
 		                 .Make<PhysicalAggJoinLeaf>(aggjoin, leaf, input, std::move(match.inputs[leaf.leaf]),

@@ -1,6 +1,7 @@
 #include "asof/match/join_spec.hpp"
 
 #include "asof/match/bounds.hpp"
+#include "duckdb/common/enum_util.hpp"
 #include "duckdb/planner/expression/bound_conjunction_expression.hpp"
 #include "duckdb/planner/expression/bound_reference_expression.hpp"
 #include "duckdb/planner/expression_iterator.hpp"
@@ -44,6 +45,14 @@ unique_ptr<Expression> AllOf(vector<unique_ptr<Expression>> terms) {
 	return all;
 }
 
+string DescribeCondition(const JoinCondition &condition) {
+	if (!condition.IsComparison()) {
+		return condition.GetJoinExpression().ToString();
+	}
+	return condition.GetLHS().ToString() + " " + ExpressionTypeToOperator(condition.GetComparisonType()) + " " +
+	       condition.GetRHS().ToString();
+}
+
 } // namespace
 
 bool IsInequality(const JoinCondition &condition) {
@@ -51,7 +60,9 @@ bool IsInequality(const JoinCondition &condition) {
 	       condition.GetComparisonType() != ExpressionType::COMPARE_NOT_DISTINCT_FROM;
 }
 
-JoinSpec::JoinSpec(const LogicalComparisonJoin &join, const vector<bool> &unread) : join_type(join.join_type) {
+JoinSpec::JoinSpec(const LogicalComparisonJoin &join, const vector<bool> &unread) {
+	left.is_outer = IsLeftOuterJoin(join.join_type);
+	right.is_outer = IsRightOuterJoin(join.join_type);
 	left.input_types = join.children[0]->types;
 	right.input_types = join.children[1]->types;
 	const auto left_width = left.input_types.size();
@@ -95,6 +106,17 @@ JoinSpec::JoinSpec(const LogicalComparisonJoin &join, const vector<bool> &unread
 		}
 	}
 
+	NumberTestedColumns();
+
+	description["Join Type"] = EnumUtil::ToString(join.join_type);
+	description["Conditions"] = StringUtil::Join(join.conditions, join.conditions.size(), "\n", DescribeCondition);
+	if (HasPredicate()) {
+		description["Search"] = !filter ? "nearest row only" : bounds ? "steps within a bound" : "steps";
+	}
+}
+
+void JoinSpec::NumberTestedColumns() {
+	const auto left_width = left.input_types.size();
 	// The right's tested columns are numbered after all of the left's
 	for (auto part : {&bounds, &filter}) {
 		ForEachColumn(*part, [&](idx_t &column) {
@@ -120,16 +142,16 @@ rust::Vec<ValueKind> KindsOf(const vector<LogicalType> &types, const vector<idx_
 }
 
 AsOfSpec JoinSpec::Describe() const {
-	const auto describe = [](const SideSpec &side, bool is_outer) {
-		return AsOfSide {KindsOf(side.input_types, side.output), KindsOf(side.input_types, side.tested), is_outer};
+	const auto describe = [](const SideSpec &side) {
+		return AsOfSide {KindsOf(side.input_types, side.output), KindsOf(side.input_types, side.tested), side.is_outer};
 	};
 	AsOfSpec spec {};
 	std::copy(keys.begin(), keys.end(), std::back_inserter(spec.keys));
 	spec.time = KindOf(right.keys_and_time.back()->GetReturnType());
 	spec.forward = forward;
 	spec.strict = strict;
-	spec.left = describe(left, IsLeftOuterJoin(join_type));
-	spec.right = describe(right, IsRightOuterJoin(join_type));
+	spec.left = describe(left);
+	spec.right = describe(right);
 	for (const auto column : right.tested) {
 		const auto output = std::find(right.output.begin(), right.output.end(), column);
 		spec.tested_outputs.push_back(NumericCast<size_t>(output - right.output.begin()));

@@ -1,4 +1,4 @@
-// What one ASOF join computes, in terms of the columns of its inputs: see Spec in the kernels.
+// What one ASOF join or range join computes, in terms of the columns of its inputs: see Spec in the kernels.
 #pragma once
 
 #include "asof/operators/kernels.hpp"
@@ -11,19 +11,28 @@ struct SideSpec {
 	//! The input's columns that are in the result, and those that the extra predicate reads
 	vector<idx_t> output;
 	vector<idx_t> tested;
+	//! In a range join, the times of the right side and the limits of the left take the place of the time
 	vector<unique_ptr<Expression>> keys_and_time;
+	bool is_outer = false;
 };
 
 struct JoinSpec {
+	JoinSpec() = default;
 	//! The join's conditions have been resolved. Right columns marked `unread` come out as NULL.
 	JoinSpec(const LogicalComparisonJoin &join, const vector<bool> &unread);
 
+	//! Finds the tested columns, given `bounds` and `filter` over all the left's columns and then the right's
+	void NumberTestedColumns();
 	AsOfSpec Describe() const;
 	bool HasPredicate() const {
 		return bounds || filter;
 	}
 
-	JoinType join_type;
+	const char *name = ASOF_STREAM;
+	//! What EXPLAIN shows
+	InsertionOrderPreservingMap<string> description;
+	//! Only a range join has one
+	std::optional<rust::Box<RangeShape>> shape;
 	//! left.time >= right.time is backward and not strict
 	bool forward = false;
 	bool strict = false;
@@ -36,7 +45,8 @@ struct JoinSpec {
 	vector<idx_t> unread_columns;
 
 	//! The extra predicate, over the left's tested columns and then the right's. Once `bounds` fail, they fail for all
-	//! right rows further away; when `filter` fails, the next row is tried. Either may be null.
+	//! right rows further away; when `filter` fails, the next row is tried. Either may be null. A range
+	//! join makes no use of the difference, but that `filter` is tested only where `bounds` hold.
 	unique_ptr<Expression> bounds;
 	unique_ptr<Expression> filter;
 };

@@ -5,14 +5,17 @@
 #include "host/trace.hpp"
 #include "merganser-bridge/src/asof.rs.h"
 
+#include <optional>
+
 namespace merganser {
 
-//! The operator's name in plans and traces
+//! The operators' names in plans and traces
+inline constexpr const char *RANGE_STREAM = "RANGE_STREAM";
 inline constexpr const char *ASOF_STREAM = "ASOF_STREAM";
 
-inline void TraceAsOf(const rust::String &report) {
+inline void TraceAsOf(const rust::String &report, const char *name = ASOF_STREAM) {
 	if (TracingStats() && !report.empty()) {
-		Trace(ASOF_STREAM, string(report));
+		Trace(name, string(report));
 	}
 }
 

@@ -31,13 +31,14 @@ struct AsOfLocalSourceState final : public LocalSourceState {
 template <class BASE>
 class PhysicalAsOfBase : public BASE {
 public:
-	//! `sunk` is the input of the sink
+	//! `sunk` is the input of the sink, or null if its order does not matter
 	PhysicalAsOfBase(PhysicalPlan &plan, vector<LogicalType> types, idx_t cardinality, PhysicalOperator &left,
-	                 PhysicalOperator &sunk)
+	                 optional_ptr<PhysicalOperator> sunk)
 	    : BASE(plan, PhysicalOperatorType::EXTENSION, std::move(types), cardinality),
 	      left_order(PhysicalPlanGenerator::OrderPreservationRecursive(left)),
-	      sinks_ordered(PhysicalPlanGenerator::OrderPreservationRecursive(sunk) != OrderPreservationType::NO_ORDER),
-	      sinks_batches(sinks_ordered && sunk.AllSourcesSupportBatchIndex()) {
+	      sinks_ordered(sunk &&
+	                    PhysicalPlanGenerator::OrderPreservationRecursive(*sunk) != OrderPreservationType::NO_ORDER),
+	      sinks_batches(sinks_ordered && sunk->AllSourcesSupportBatchIndex()) {
 	}
 
 public:

@@ -33,7 +33,7 @@ struct SmallLeftLocalSinkState final : public LocalSinkState {
 PhysicalAsOfSmallLeft::PhysicalAsOfSmallLeft(PhysicalPlan &plan, PhysicalOperator &left,
                                              shared_ptr<const JoinSpec> spec, vector<RightScan> targets,
                                              idx_t right_cardinality)
-    : PhysicalAsOfBase(plan, left.GetTypes(), left.estimated_cardinality, left, left), spec(std::move(spec)),
+    : PhysicalAsOfBase(plan, left.GetTypes(), left.estimated_cardinality, left, &left), spec(std::move(spec)),
       targets(std::move(targets)), right_cardinality(right_cardinality) {
 	children.push_back(left);
 	for (idx_t column = 0; column < types.size(); column++) {

@@ -1,7 +1,6 @@
 #include "asof/operators/physical_asof_stream.hpp"
 
 #include "host/host_pool.hpp"
-#include "duckdb/common/enum_util.hpp"
 #include "duckdb/common/vector/constant_vector.hpp"
 #include "duckdb/parallel/meta_pipeline.hpp"
 #include "duckdb/parallel/task_scheduler.hpp"
@@ -61,6 +60,8 @@ struct AsOfOperatorState final : public CachingOperatorState {
 	SideReader reader;
 	rust::Box<AsOfStream> stream;
 	const bool spills;
+	//! The search columns of a chunk that has more to give
+	std::optional<rust::Slice<const ColumnView>> search;
 };
 
 //! Whether the operators that the pipeline has so far, or its sink, would tell one order of their input from another
@@ -78,29 +79,17 @@ bool SeesRowOrder(Pipeline &pipeline, MetaPipeline &meta_pipeline) {
 
 } // namespace
 
-PhysicalAsOfStream::PhysicalAsOfStream(PhysicalPlan &plan, const LogicalComparisonJoin &join,
-                                       shared_ptr<const JoinSpec> spec, PhysicalOperator &left, PhysicalOperator &right,
+PhysicalAsOfStream::PhysicalAsOfStream(PhysicalPlan &plan, const LogicalOperator &join, shared_ptr<const JoinSpec> spec,
+                                       PhysicalOperator &left, PhysicalOperator &right,
                                        optional_ptr<PhysicalAsOfSmallLeft> small_left)
-    : PhysicalAsOfBase(plan, join.types, join.estimated_cardinality, left, right), spec(std::move(spec)),
+    : PhysicalAsOfBase(plan, join.types, join.estimated_cardinality, left, spec->shape ? nullptr : &right), spec(spec),
       small_left(small_left) {
 	children.push_back(left);
 	children.push_back(right);
-	conditions = StringUtil::Join(join.conditions, join.conditions.size(), "\n", [](const JoinCondition &condition) {
-		if (!condition.IsComparison()) {
-			return condition.GetJoinExpression().ToString();
-		}
-		return condition.GetLHS().ToString() + " " + ExpressionTypeToOperator(condition.GetComparisonType()) + " " +
-		       condition.GetRHS().ToString();
-	});
 }
 
 InsertionOrderPreservingMap<string> PhysicalAsOfStream::ParamsToString() const {
-	InsertionOrderPreservingMap<string> result;
-	result["Join Type"] = EnumUtil::ToString(spec->join_type);
-	result["Conditions"] = conditions;
-	if (spec->HasPredicate()) {
-		result["Search"] = !spec->filter ? "nearest row only" : spec->bounds ? "steps within a bound" : "steps";
-	}
+	auto result = spec->description;
 	SetEstimatedCardinality(result, estimated_cardinality);
 	return result;
 }
@@ -111,7 +100,7 @@ InsertionOrderPreservingMap<string> PhysicalAsOfStream::ParamsToString() const {
 void PhysicalAsOfStream::BuildPipelines(Pipeline &current, MetaPipeline &meta_pipeline) {
 	op_state.reset();
 	sink_state.reset();
-	keeps_order = SeesRowOrder(current, meta_pipeline);
+	keeps_order = !spec->shape && SeesRowOrder(current, meta_pipeline);
 
 	meta_pipeline.GetState().AddPipelineOperator(current, *this);
 	vector<shared_ptr<Pipeline>> pipelines;
@@ -144,7 +133,10 @@ unique_ptr<GlobalSinkState> PhysicalAsOfStream::GetGlobalSinkState(ClientContext
 	auto described = spec->Describe();
 	described.keeps_order = keeps_order;
 	auto predicate = spec->HasPredicate() ? std::make_unique<AsOfPredicate>(context, spec) : nullptr;
-	return make_uniq<AsOfGlobalSinkState>(new_asof_join(HostPool::Create(context), described, std::move(predicate)));
+	const auto pool = HostPool::Create(context);
+	return make_uniq<AsOfGlobalSinkState>(spec->shape
+	                                          ? new_range_join(pool, described, **spec->shape, std::move(predicate))
+	                                          : new_asof_join(pool, described, std::move(predicate)));
 }
 
 unique_ptr<LocalSinkState> PhysicalAsOfStream::GetLocalSinkState(ExecutionContext &context) const {
@@ -175,7 +167,7 @@ SinkFinalizeType PhysicalAsOfStream::Finalize(Pipeline &pipeline, Event &event, 
 	const auto &join = AsOfJoinOf(*this);
 	const auto result = join.gives_nothing() ? SinkFinalizeType::NO_OUTPUT_POSSIBLE : SinkFinalizeType::READY;
 	const auto &job = input.global_state.Cast<AsOfGlobalSinkState>().job.emplace(join.finish_right());
-	ScheduleJob(pipeline, event, *this, Job::Of(*job), [&join] { TraceAsOf(join.take_report()); });
+	ScheduleJob(pipeline, event, *this, Job::Of(*job), [this, &join] { TraceAsOf(join.take_report(), spec->name); });
 	return result;
 }
 
@@ -199,22 +191,24 @@ OperatorResultType PhysicalAsOfStream::ExecuteInternal(ExecutionContext &, DataC
                                                        GlobalOperatorState &, OperatorState &state_p) const {
 	auto &state = state_p.Cast<AsOfOperatorState>();
 	const auto &left_output = spec->left.output;
-	const auto search = state.reader.Search(input);
+	const auto search = state.search ? *state.search : state.reader.Search(input);
 	if (state.spills) {
 		state.stream->spill(state.reader.Output(input, left_output, input.size()), search);
 		return OperatorResultType::NEED_MORE_INPUT;
 	}
 	ColumnWriter writer(chunk, &spec->written_columns);
-	const idx_t rows = state.stream->probe(search, writer, state.reader.Room());
+	const auto [rows, is_whole_batch, has_more] = state.stream->probe(search, writer, state.reader.Room());
+	state.search = has_more ? std::optional(search) : std::nullopt;
 	for (idx_t i = 0; i < left_output.size() && rows > 0; i++) {
-		if (rows == input.size()) {
-			chunk.data[i].Reference(input.data[left_output[i]]);
+		auto &column = chunk.data[spec->written_columns[i]];
+		if (is_whole_batch) {
+			column.Reference(input.data[left_output[i]]);
 		} else {
-			chunk.data[i].Slice(input.data[left_output[i]], state.reader.selection, rows);
+			column.Slice(input.data[left_output[i]], state.reader.selection, rows);
 		}
 	}
 	FinishChunk(chunk, rows);
-	return OperatorResultType::NEED_MORE_INPUT;
+	return has_more ? OperatorResultType::HAVE_MORE_OUTPUT : OperatorResultType::NEED_MORE_INPUT;
 }
 
 void PhysicalAsOfStream::FinishChunk(DataChunk &chunk, idx_t rows) const {
@@ -232,7 +226,7 @@ void PhysicalAsOfStream::FinishChunk(DataChunk &chunk, idx_t rows) const {
 //===--------------------------------------------------------------------===//
 unique_ptr<GlobalSourceState> PhysicalAsOfStream::GetGlobalSourceState(ClientContext &) const {
 	auto state = make_uniq<AsOfGlobalSourceState>(AsOfJoinOf(*this).late_output());
-	TraceAsOf(AsOfJoinOf(*this).take_report());
+	TraceAsOf(AsOfJoinOf(*this).take_report(), spec->name);
 	return std::move(state);
 }
 

@@ -1,4 +1,5 @@
-// ASOF_STREAM: a sink for the right side, an operator on the left, and a source of whatever has to wait for its end.
+// ASOF_STREAM and RANGE_STREAM: a sink for the right side, an operator on the left, and a source of whatever has to
+// wait for its end.
 #pragma once
 
 #include "asof/operators/physical_asof_small_left.hpp"
@@ -8,11 +9,11 @@ namespace merganser {
 class PhysicalAsOfStream final : public PhysicalAsOfBase<CachingPhysicalOperator> {
 public:
 	//! `small_left` is `left`, if that is read first
-	PhysicalAsOfStream(PhysicalPlan &plan, const LogicalComparisonJoin &join, shared_ptr<const JoinSpec> spec,
+	PhysicalAsOfStream(PhysicalPlan &plan, const LogicalOperator &join, shared_ptr<const JoinSpec> spec,
 	                   PhysicalOperator &left, PhysicalOperator &right, optional_ptr<PhysicalAsOfSmallLeft> small_left);
 
 	string GetName() const override {
-		return ASOF_STREAM;
+		return spec->name;
 	}
 	InsertionOrderPreservingMap<string> ParamsToString() const override;
 	void BuildPipelines(Pipeline &current, MetaPipeline &meta_pipeline) override;
@@ -43,7 +44,6 @@ private:
 
 	const shared_ptr<const JoinSpec> spec;
 	optional_ptr<PhysicalAsOfSmallLeft> small_left;
-	string conditions;
 	//! Whether the order of the output can be seen above this operator
 	bool keeps_order = true;
 };

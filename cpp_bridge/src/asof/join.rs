@@ -7,10 +7,11 @@ use cxx::{SharedPtr, UniquePtr};
 use merganser_kernels::asof::{Comparison, Join, LeftStream, RightSink, Side, SideRows, Spec};
 use merganser_kernels::column::Kind;
 use merganser_kernels::keys::{KeyColumn, KeyFormat};
+use merganser_kernels::range_join::{RangeJoin, RangeSink, RangeStream};
 
 use super::callbacks::{HostPredicate, Writer};
-use super::ffi::{AsOfPredicate, AsOfSide, AsOfSpec, ColumnView, ColumnWriter, HostPool, ValueKind};
-use super::timed::{Timed, timed};
+use super::ffi::{AsOfPredicate, AsOfSide, AsOfSpec, ColumnView, ColumnWriter, HostPool, ProbedRows, ValueKind};
+use super::timed::{Kernel, Timed, kernel, timed};
 use super::{AsOfJob, AsOfOutput, AsOfSmallLeft};
 use crate::guard::{Guarded, guard};
 use crate::host;
@@ -39,7 +40,14 @@ impl From<&AsOfSpec> for Spec {
     }
 }
 
-pub struct AsOfJoin(Timed<Arc<Join<u64>>, Arc<Join<u128>>>);
+type AsOf = Timed<Arc<Join<u64>>, Arc<Join<u128>>>;
+type Range = Timed<Arc<RangeJoin<u64>>, Arc<RangeJoin<u128>>>;
+
+pub struct AsOfJoin(pub(super) Kernel<AsOf, Range>);
+
+pub(super) fn with_predicate(spec: &AsOfSpec, predicate: UniquePtr<AsOfPredicate>) -> Spec {
+    Spec { predicate: (!predicate.is_null()).then(|| Arc::new(HostPredicate(predicate)) as _), ..spec.into() }
+}
 
 pub fn new_asof_join(
     pool: SharedPtr<HostPool>,
@@ -47,57 +55,67 @@ pub fn new_asof_join(
     predicate: UniquePtr<AsOfPredicate>,
 ) -> Guarded<Box<AsOfJoin>> {
     guard(|| {
-        let predicate = (!predicate.is_null()).then(|| Arc::new(HostPredicate(predicate)) as _);
-        let (pool, budget, spec) = (host::pool(pool.clone()), host::budget(pool), Spec { predicate, ..spec.into() });
-        Ok(Box::new(AsOfJoin(timed!(map Timed::of(spec.time), () => Join::new(&pool, budget, spec)))))
+        let (pool, budget, spec) = (host::pool(pool.clone()), host::budget(pool), with_predicate(spec, predicate));
+        Ok(Box::new(AsOfJoin(Kernel::AsOf(timed!(map Timed::of(spec.time), () => Join::new(&pool, budget, spec))))))
     })
 }
 
 impl AsOfJoin {
     pub fn right_threads(&self) -> Guarded<usize> {
-        guard(|| Ok(timed!(&self.0, join => join.right_threads())))
+        guard(|| Ok(kernel!(&self.0, join => join.right_threads())))
     }
 
     pub fn new_sink(&self) -> Guarded<Box<AsOfRightSink>> {
-        guard(|| Ok(Box::new(AsOfRightSink(timed!(map &self.0, join => RightSink::new(join, None)?)))))
-    }
-
-    pub fn new_filtered_sink(&self, left: &AsOfSmallLeft) -> Guarded<Box<AsOfRightSink>> {
         guard(|| {
-            Ok(Box::new(AsOfRightSink(match (&self.0, &left.0) {
-                (Timed::Narrow(join), Timed::Narrow(left)) => Timed::Narrow(RightSink::new(join, Some(left))?),
-                (Timed::Wide(join), Timed::Wide(left)) => Timed::Wide(RightSink::new(join, Some(left))?),
-                _ => panic!("the times of one join have one width"),
+            Ok(Box::new(AsOfRightSink(match &self.0 {
+                Kernel::AsOf(join) => Kernel::AsOf(timed!(map join, join => RightSink::new(join, None)?)),
+                Kernel::Range(join) => Kernel::Range(timed!(map join, join => RangeSink::new(join)?)),
             })))
         })
     }
 
+    pub fn new_filtered_sink(&self, left: &AsOfSmallLeft) -> Guarded<Box<AsOfRightSink>> {
+        guard(|| {
+            let Kernel::AsOf(join) = &self.0 else { panic!("only an ASOF join has a small left side") };
+            Ok(Box::new(AsOfRightSink(Kernel::AsOf(match (join, &left.0) {
+                (Timed::Narrow(join), Timed::Narrow(left)) => Timed::Narrow(RightSink::new(join, Some(left))?),
+                (Timed::Wide(join), Timed::Wide(left)) => Timed::Wide(RightSink::new(join, Some(left))?),
+                _ => panic!("the times of one join have one width"),
+            }))))
+        })
+    }
+
     pub fn gives_nothing(&self) -> Guarded<bool> {
-        guard(|| Ok(timed!(&self.0, join => join.gives_nothing())))
+        guard(|| Ok(kernel!(&self.0, join => join.gives_nothing())))
     }
 
     pub fn finish_right(&self) -> Guarded<Box<AsOfJob>> {
-        guard(|| Ok(Box::new(AsOfJob(timed!(&self.0, join => join.finish_right())))))
+        guard(|| Ok(Box::new(AsOfJob(kernel!(&self.0, join => join.finish_right())))))
     }
 
     pub fn has_spilled(&self) -> Guarded<bool> {
-        guard(|| Ok(timed!(&self.0, join => join.has_spilled())))
+        guard(|| Ok(kernel!(&self.0, join => join.has_spilled())))
     }
 
     pub fn left_threads(&self) -> Guarded<usize> {
-        guard(|| Ok(timed!(&self.0, join => join.left_threads())))
+        guard(|| Ok(kernel!(&self.0, join => join.left_threads())))
     }
 
     pub fn new_stream(&self) -> Guarded<Box<AsOfStream>> {
-        guard(|| Ok(Box::new(AsOfStream(timed!(map &self.0, join => LeftStream::new(join)?)))))
+        guard(|| {
+            Ok(Box::new(AsOfStream(match &self.0 {
+                Kernel::AsOf(join) => Kernel::AsOf(timed!(map join, join => LeftStream::new(join)?)),
+                Kernel::Range(join) => Kernel::Range(timed!(map join, join => RangeStream::new(join)?)),
+            })))
+        })
     }
 
     pub fn late_output(&self) -> Guarded<Box<AsOfOutput>> {
-        guard(|| Ok(Box::new(AsOfOutput(timed!(&self.0, join => join.late_output())))))
+        guard(|| Ok(Box::new(AsOfOutput(kernel!(&self.0, join => join.late_output())))))
     }
 
     pub fn take_report(&self) -> Guarded<String> {
-        guard(|| Ok(timed!(&self.0, join => join.take_report()).unwrap_or_default()))
+        guard(|| Ok(kernel!(&self.0, join => join.take_report()).unwrap_or_default()))
     }
 }
 
@@ -106,20 +124,21 @@ fn deliver(rows: Option<&[u32]>, search: &[ColumnView], into: &mut [u32]) -> usi
     rows.inspect(|rows| into[..rows.len()].copy_from_slice(rows)).map_or(search[0].rows, <[u32]>::len)
 }
 
-pub struct AsOfRightSink(Timed<RightSink<u64>, RightSink<u128>>);
+pub struct AsOfRightSink(Kernel<Timed<RightSink<u64>, RightSink<u128>>, Timed<RangeSink<u64>, RangeSink<u128>>>);
 
 impl AsOfRightSink {
     pub fn wants_rows(&self) -> Guarded<bool> {
-        guard(|| Ok(timed!(&self.0, sink => sink.wants_rows())))
+        guard(|| Ok(if let Kernel::AsOf(sink) = &self.0 { timed!(sink, sink => sink.wants_rows()) } else { true }))
     }
 
     /// # Safety
     /// As for [`host::columns`].
     pub unsafe fn choose(&mut self, search: &[ColumnView], rows: &mut [u32]) -> Guarded<usize> {
         guard(|| {
+            let Kernel::AsOf(sink) = &mut self.0 else { return Ok(search[0].rows) };
             // SAFETY: the caller's promise.
             let columns = unsafe { host::columns(search) };
-            Ok(deliver(timed!(&mut self.0, sink => sink.choose(&columns)?), search, rows))
+            Ok(deliver(timed!(sink, sink => sink.choose(&columns)?), search, rows))
         })
     }
 
@@ -129,17 +148,20 @@ impl AsOfRightSink {
         guard(|| {
             // SAFETY: the caller's promise.
             let (output, search) = unsafe { (host::columns(output), host::columns(search)) };
-            timed!(&mut self.0, sink => sink.append(&output, &search, order))
+            match &mut self.0 {
+                Kernel::AsOf(sink) => timed!(sink, sink => sink.append(&output, &search, order)),
+                Kernel::Range(sink) => timed!(sink, sink => sink.append(&output, &search)),
+            }
         })
     }
 }
 
 #[expect(clippy::boxed_local, reason = "C++ gives up its ownership")]
 pub fn finish_right_sink(sink: Box<AsOfRightSink>) -> Guarded<()> {
-    guard(|| timed!(sink.0, sink => sink.finish()))
+    guard(|| kernel!(sink.0, sink => sink.finish()))
 }
 
-pub struct AsOfStream(Timed<LeftStream<u64>, LeftStream<u128>>);
+pub struct AsOfStream(Kernel<Timed<LeftStream<u64>, LeftStream<u128>>, Timed<RangeStream<u64>, RangeStream<u128>>>);
 
 impl AsOfStream {
     /// # Safety
@@ -149,12 +171,18 @@ impl AsOfStream {
         search: &[ColumnView],
         right: Pin<&mut ColumnWriter>,
         rows: &mut [u32],
-    ) -> Guarded<usize> {
+    ) -> Guarded<ProbedRows> {
         guard(|| {
             // SAFETY: the caller's promise.
             let columns = unsafe { host::columns(search) };
-            let kept = timed!(&mut self.0, stream => stream.probe(&columns, &mut Writer(right))?);
-            Ok(deliver(kept.as_deref(), search, rows))
+            let (kept, has_more) = match &mut self.0 {
+                Kernel::AsOf(stream) => (timed!(stream, stream => stream.probe(&columns, &mut Writer(right))?), false),
+                Kernel::Range(stream) => {
+                    let probed = timed!(stream, stream => stream.probe(&columns, &mut Writer(right))?);
+                    (Some(probed.rows), probed.has_more)
+                }
+            };
+            Ok(ProbedRows { rows: deliver(kept.as_deref(), search, rows), is_whole_batch: kept.is_none(), has_more })
         })
     }
 
@@ -164,11 +192,11 @@ impl AsOfStream {
         guard(|| {
             // SAFETY: the caller's promise.
             let (output, search) = unsafe { (&host::columns(output), &host::columns(search)) };
-            timed!(&mut self.0, stream => stream.spill(SideRows { count: search[0].rows(), output, search }))
+            kernel!(&mut self.0, stream => stream.spill(SideRows { count: search[0].rows(), output, search }))
         })
     }
 
     pub fn finish(&mut self) -> Guarded<()> {
-        guard(|| timed!(&mut self.0, stream => stream.finish()))
+        guard(|| kernel!(&mut self.0, stream => stream.finish()))
     }
 }

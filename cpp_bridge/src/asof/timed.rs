@@ -2,6 +2,12 @@
 
 use merganser_kernels::column::Kind;
 
+/// A part of an ASOF join, or the same part of a range join.
+pub enum Kernel<A, R> {
+    AsOf(A),
+    Range(R),
+}
+
 /// Something for times of up to 64 bits, or its twin for wider ones.
 pub enum Timed<N, W> {
     Narrow(N),
@@ -30,3 +36,14 @@ macro_rules! timed {
     };
 }
 pub(super) use timed;
+
+/// As [`timed`], for a [`Kernel`] of either join.
+macro_rules! kernel {
+    ($value:expr, $inner:pat => $body:expr) => {
+        match $value {
+            Kernel::AsOf(timed) => timed!(timed, $inner => $body),
+            Kernel::Range(timed) => timed!(timed, $inner => $body),
+        }
+    };
+}
+pub(super) use kernel;

@@ -3,7 +3,7 @@
 use merganser_kernels::expression::{Class, ColumnId, Comparison, Constant, Function, Op, Origin, Scalar, Slope, Type};
 use merganser_kernels::logical::{
     AggregateCall, ColumnStatistics, JoinCondition, JoinType, Kind, LogicalPlan, Operator, Scan, ScanColumn,
-    ScanFeature,
+    ScanFeature, SortKey,
 };
 
 use super::ffi;
@@ -38,12 +38,18 @@ impl<'a> Reader<'a> {
 
     fn operator(&self, form: &ffi::OperatorForm) -> Operator {
         let expressions = self.scalars(&form.expressions);
+        let sort_key = |key: &ffi::SortKeyForm| SortKey {
+            value: self.scalar(&key.value),
+            descending: key.descending,
+            nulls_first: key.nulls_first,
+        };
+        let order = form.order.iter().map(sort_key).collect();
         let kind = match (form.operation.as_str(), form.variant.as_str()) {
             ("LOGICAL_GET", _) => Kind::Scan(self.scan(&form.scan[0])),
             ("LOGICAL_PROJECTION", _) => Kind::Projection(expressions),
             ("LOGICAL_FILTER", _) => Kind::Filter(expressions),
             ("LOGICAL_CROSS_PRODUCT", _) => Kind::Join(JoinType::Inner, Vec::new()),
-            ("LOGICAL_COMPARISON_JOIN", join) => {
+            ("LOGICAL_COMPARISON_JOIN" | "LOGICAL_ANY_JOIN", join) => {
                 let conditions = expressions.into_iter().zip(&form.compares_sides);
                 let condition = |(test, &compares_sides)| JoinCondition { test, compares_sides };
                 Kind::Join(join_type(join), conditions.map(condition).collect())
@@ -54,6 +60,10 @@ impl<'a> Reader<'a> {
                 has_grouping_sets: variant == "SETS",
             },
             ("LOGICAL_DISTINCT", "") => Kind::Distinct(expressions),
+            ("LOGICAL_DISTINCT", "ON") => Kind::DistinctOn { partitions: expressions, order },
+            ("LOGICAL_WINDOW", function @ ("WINDOW_ROW_NUMBER" | "WINDOW_RANK" | "WINDOW_RANK_DENSE")) => {
+                Kind::Ranking { partitions: expressions, order, counts_ties_once: function == "WINDOW_RANK_DENSE" }
+            }
             ("LOGICAL_UNION", "ALL") => Kind::UnionAll,
             ("LOGICAL_CTE_REF", _) => Kind::CteReader(form.definition.first().copied()),
             ("LOGICAL_DELIM_GET", _) => Kind::CorrelatedValues,
@@ -182,6 +192,7 @@ fn join_type(name: &str) -> JoinType {
         "RIGHT" => JoinType::Right,
         "RIGHT_SEMI" => JoinType::RightSemi,
         "RIGHT_ANTI" => JoinType::RightAnti,
+        "FULL" | "OUTER" => JoinType::Full,
         "MARK" => JoinType::Mark,
         _ => JoinType::Other,
     }

@@ -3,6 +3,7 @@
 
 use crate::column::Kind;
 pub use crate::expression::polynomial::TAME_MAGNITUDE;
+use crate::ordered::Inequality;
 
 /// A join of more leaves runs natively.
 pub const MAX_LEAVES: usize = 256;
@@ -13,11 +14,15 @@ pub struct Query {
     /// The conditions of the inner joins, lowest join first.
     pub equalities: Vec<Equality>,
     pub outer_joins: Vec<OuterJoin>,
+    /// Of inner and outer joins alike. Each is between inputs of one word, and holds exactly where its band says so.
+    pub inequalities: Vec<Inequality<InputRef>>,
     pub groups: Vec<InputRef>,
     pub aggregates: Vec<Aggregate>,
     pub checks: Vec<ProductCheck>,
     /// The same joins as the host would run them, for the cost gate.
     pub native_joins: Vec<NativeJoin>,
+    /// The pairs of rows on which those joins would test inequalities.
+    pub compared_pairs: f64,
 }
 
 #[derive(Clone, Debug, Default)]

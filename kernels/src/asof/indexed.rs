@@ -13,7 +13,7 @@ use crate::ordered::{Index, Log, Time};
 use crate::rows::{RowStore, RowWriter, Values, columns_of, is_row};
 
 /// Where each tested right column is in the row store.
-pub(super) fn stored_tested(spec: &Spec) -> Vec<usize> {
+pub(crate) fn stored_tested(spec: &Spec) -> Vec<usize> {
     let mut own = spec.right.output.len()..;
     spec.tested_outputs.iter().filter_map(|output| output.or_else(|| own.next())).collect()
 }
@@ -91,14 +91,14 @@ impl<T: Time> RightWriter<T> {
     }
 }
 
-pub(super) struct IndexedRows<T> {
+pub(crate) struct IndexedRows<T> {
     pub store: RowStore,
     pub index: Index<T>,
 }
 
 impl<T: Time> IndexedRows<T> {
     /// `writers` is not empty.
-    pub async fn build(writers: Vec<RightWriter<T>>, workers: &Workers) -> Result<Self> {
+    pub(super) async fn build(writers: Vec<RightWriter<T>>, workers: &Workers) -> Result<Self> {
         let pool = writers[0].context.pool.clone();
         let (stores, logs) = writers.into_iter().map(|writer| (writer.store, writer.log)).unzip();
         Ok(Self { store: RowStore::new(stores)?, index: Index::build(&pool, logs, workers).await? })

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use super::external::{self, SpilledRight};
 use super::indexed::IndexedRows;
-use super::memory::Memory;
+use super::memory::{ExternalPlan, Memory};
 use super::output::{Progress, TASK_ROWS, Task, Tasks, write_no_left, write_right};
 use super::pieces::{Piece, output_row_bytes};
 use super::right_sink::Share;
@@ -22,7 +22,7 @@ use crate::rows::{ColumnSink, MatchedFlags};
 /// The host fills [`RightSink`](super::RightSink)s, runs [`finish_right`](Self::finish_right), passes the left rows
 /// through [`LeftStream`](super::LeftStream)s, and then reads the [`late_output`](Self::late_output).
 pub struct Join<T> {
-    pub(super) context: Arc<Context>,
+    pub(crate) context: Arc<Context>,
     pub(super) memory: Memory,
     pub(super) spilling: AtomicBool,
     /// The shares that no sink has at the moment. They are handed on, so there are no more of them than threads.
@@ -33,7 +33,7 @@ pub struct Join<T> {
     report: Mutex<Option<String>>,
 }
 
-pub(super) enum Right<T> {
+pub(crate) enum Right<T> {
     /// The flags are there for RIGHT and FULL joins.
     Indexed { rows: Arc<IndexedRows<T>>, matched: Option<Arc<MatchedFlags>> },
     /// The external join takes the rows.
@@ -42,10 +42,15 @@ pub(super) enum Right<T> {
 
 impl<T: Time> Join<T> {
     pub fn new(pool: &SharedPool, budget: Budget, spec: Spec) -> Arc<Self> {
+        Self::with_extra_row_bytes(pool, budget, spec, 0)
+    }
+
+    /// For an owner that will itself need so many bytes for each right row in memory.
+    pub(crate) fn with_extra_row_bytes(pool: &SharedPool, budget: Budget, spec: Spec, bytes: usize) -> Arc<Self> {
         Arc::new(Self {
             context: Context::new(pool, spec),
             spilling: budget.host().forces_spilling().into(),
-            memory: Memory::new(budget),
+            memory: Memory::new(budget).with_extra_row_bytes(bytes),
             idle: Mutex::default(),
             right: OnceLock::new(),
             left: Mutex::default(),
@@ -67,17 +72,20 @@ impl<T: Time> Join<T> {
     /// The job that follows the last sink.
     pub fn finish_right(self: &Arc<Self>) -> AsyncJob<()> {
         let join = self.clone();
-        AsyncJob::new(self.right_threads(), |workers| async move {
-            let mut shares = std::mem::take(&mut *lock(&join.idle));
-            if shares.is_empty() {
-                shares.push(Share::new(&join)?);
-            }
-            let spilled = join.spilling.load(Relaxed);
-            let right = if spilled { join.spill(shares, &workers).await } else { join.index(shares, &workers).await }?;
-            join.memory.settle(spilled);
-            assert!(join.right.set(right).is_ok(), "the right side is finished once");
-            Ok(())
-        })
+        AsyncJob::new(self.right_threads(), |workers| async move { join.settle_right(&workers).await })
+    }
+
+    /// What [`finish_right`](Self::finish_right) does, within another job.
+    pub(crate) async fn settle_right(&self, workers: &Workers) -> Result<()> {
+        let mut shares = std::mem::take(&mut *lock(&self.idle));
+        if shares.is_empty() {
+            shares.push(Share::new(self)?);
+        }
+        let spilled = self.spilling.load(Relaxed);
+        let right = if spilled { self.spill(shares, workers).await } else { self.index(shares, workers).await }?;
+        self.memory.settle(spilled);
+        assert!(self.right.set(right).is_ok(), "the right side is finished once");
+        Ok(())
     }
 
     async fn index(&self, shares: Vec<Share<T>>, workers: &Workers) -> Result<Right<T>> {
@@ -98,7 +106,7 @@ impl<T: Time> Join<T> {
         Ok(Right::Spilled { output_row_bytes: output_row_bytes(&rows.pieces), rows: Mutex::new(Some(rows)) })
     }
 
-    pub(super) fn right(&self) -> &Right<T> {
+    pub(crate) fn right(&self) -> &Right<T> {
         self.right.get().expect("the right side is finished")
     }
 
@@ -116,11 +124,19 @@ impl<T: Time> Join<T> {
 
     /// The rows that come once every stream is finished: all rows of a spilled join, or else the unmatched right rows.
     pub fn late_output(&self) -> Output {
+        self.late_output_by(|plan, right, left| external::join::<T>(&self.context, plan, right, left))
+    }
+
+    /// The same, with another external join.
+    pub(crate) fn late_output_by(
+        &self,
+        external: impl FnOnce(ExternalPlan, SpilledRight, Vec<Piece>) -> (Output, String),
+    ) -> Output {
         match self.right() {
             Right::Spilled { rows, .. } => {
                 let (right, left) =
                     (lock(rows).take().expect("the output is read once"), std::mem::take(&mut *lock(&self.left)));
-                let (output, report) = external::join::<T>(&self.context, self.memory.plan_external(), right, left);
+                let (output, report) = external(self.memory.plan_external(), right, left);
                 *lock(&self.report) = Some(report);
                 output
             }

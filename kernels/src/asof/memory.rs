@@ -35,12 +35,18 @@ pub(super) struct Memory {
     /// The bytes and the rows of the right side so far.
     bytes: AtomicUsize,
     rows: AtomicU64,
+    /// What each right row counts for, beside its footprint.
+    extra_row_bytes: usize,
 }
 
 impl Memory {
     pub fn new(budget: Budget) -> Self {
         let (cap, can_spill) = (budget.host().operator_limit() / 5 * LIMIT_FIFTHS, budget.host().can_spill());
-        Self { budget, cap, can_spill, granted: 0.into(), bytes: 0.into(), rows: 0.into() }
+        Self { budget, cap, can_spill, granted: 0.into(), bytes: 0.into(), rows: 0.into(), extra_row_bytes: 0 }
+    }
+
+    pub fn with_extra_row_bytes(self, extra_row_bytes: usize) -> Self {
+        Self { extra_row_bytes, ..self }
     }
 
     /// How many threads may write and index right rows.
@@ -61,7 +67,7 @@ impl Memory {
     /// Notes that a thread has added `rows`, and that its footprint went from `before` to `after`. Returns whether the
     /// right side may stay in memory, after asking the host for more if need be.
     pub fn admit(&self, rows: usize, before: usize, after: usize) -> bool {
-        let growth = after.wrapping_sub(before);
+        let growth = after.wrapping_sub(before).wrapping_add(rows * self.extra_row_bytes);
         let bytes = self.bytes.fetch_add(growth, Relaxed).wrapping_add(growth);
         if !self.can_spill {
             return true;
@@ -88,7 +94,7 @@ impl Memory {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct ExternalPlan {
+pub(crate) struct ExternalPlan {
     pub threads: usize,
     /// What the rows that one thread has in memory may weigh.
     pub step_bytes: u64,

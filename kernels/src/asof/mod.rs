@@ -29,7 +29,7 @@ mod small_left;
 mod spec;
 mod stream;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod walk;
 
 pub use external::{Router, Sample, Splitters};
@@ -43,6 +43,17 @@ pub use small_left::{ScanFilter, SmallLeft, SmallLeftSink, left_is_small};
 pub use spec::{Comparison, Side, SideRows, Spec};
 pub use stream::LeftStream;
 pub use walk::{Verdict, Walk};
+
+// A range join keeps its right side as an ASOF join does, in memory and spilled.
+pub(crate) use {
+    external::{Partitions, Routing, SpilledRight, unmatched_task},
+    indexed::{IndexedRows, stored_tested},
+    join::Right,
+    memory::ExternalPlan,
+    output::{Progress, Sequence, Task, Tasks, write_rows},
+    pieces::{Piece, PieceReader, PieceWriter, count_rows},
+    spec::Context,
+};
 
 use crate::rows::NO_ROW;
 

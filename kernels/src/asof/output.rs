@@ -13,16 +13,16 @@ use crate::rows::{ColumnSink, RowStore, Values, is_row};
 /// The rows of one task are about as many as a row group has.
 pub(super) const TASK_ROWS: u32 = 60 << 11;
 
-pub(super) trait Task: Send {
+pub(crate) trait Task: Send {
     /// Writes a batch, and returns its rows, which may be none; `None` once the task is over. A task takes its memory at
     /// the first call.
     fn next(&mut self, sink: &mut dyn ColumnSink, progress: &Progress) -> Result<Option<usize>>;
 }
 
-pub(super) type Tasks = Vec<Box<dyn Task>>;
+pub(crate) type Tasks = Vec<Box<dyn Task>>;
 
 /// Tasks that one thread does in order, as one.
-pub(super) struct Sequence(pub VecDeque<Box<dyn Task>>);
+pub(crate) struct Sequence(pub VecDeque<Box<dyn Task>>);
 
 impl Task for Sequence {
     fn next(&mut self, sink: &mut dyn ColumnSink, progress: &Progress) -> Result<Option<usize>> {
@@ -37,7 +37,7 @@ impl Task for Sequence {
 }
 
 /// A row counts once for each time that it is read.
-pub(super) struct Progress {
+pub(crate) struct Progress {
     done: AtomicU64,
     total: u64,
 }
@@ -58,7 +58,7 @@ pub struct Output {
 }
 
 impl Output {
-    pub(super) fn new<F>(threads: usize, total_rows: u64, prepare: impl FnOnce(Workers, Arc<Progress>) -> F) -> Self
+    pub(crate) fn new<F>(threads: usize, total_rows: u64, prepare: impl FnOnce(Workers, Arc<Progress>) -> F) -> Self
     where
         F: Future<Output = Result<Tasks>> + Send + 'static,
     {
@@ -131,7 +131,7 @@ pub(super) fn kept_rows(spec: &Spec, found: &[u32]) -> Option<Vec<u32>> {
 }
 
 /// Writes the `rows` of the columns, or else all their rows, as the sink's columns from `first`.
-pub(super) fn write_rows(
+pub(crate) fn write_rows(
     columns: &[Column],
     rows: Option<&[u32]>,
     sink: &mut dyn ColumnSink,

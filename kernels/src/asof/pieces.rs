@@ -13,7 +13,7 @@ use crate::rows::{ColumnReader, Span, SpillFile, row_bytes, write_columns};
 const PIECE_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Default)]
-pub(super) struct Piece {
+pub(crate) struct Piece {
     pub rows: usize,
     /// Pieces lie in the input in this order, and where it is equal in the order written.
     pub order: u64,
@@ -29,7 +29,7 @@ impl Piece {
     }
 }
 
-pub(super) fn count_rows(pieces: &[Piece]) -> u64 {
+pub(crate) fn count_rows(pieces: &[Piece]) -> u64 {
     pieces.iter().map(|piece| piece.rows as u64).sum()
 }
 
@@ -59,7 +59,7 @@ pub(super) fn cut<I>(items: impl IntoIterator<Item = I>, most: u64, weigh: impl 
     groups
 }
 
-pub(super) struct PieceWriter {
+pub(crate) struct PieceWriter {
     files: [SpillFile; 2],
     /// Each piece, and where its output and its search columns lie.
     pieces: Vec<(Piece, [Range<u64>; 2])>,
@@ -127,7 +127,7 @@ impl PieceWriter {
 }
 
 /// Reads one piece at a time. Its rows hold until the next is read.
-pub(super) struct PieceReader {
+pub(crate) struct PieceReader {
     output: (ColumnReader, Vec<Kind>),
     search: (ColumnReader, Vec<Kind>),
 }

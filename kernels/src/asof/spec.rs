@@ -61,22 +61,22 @@ impl Spec {
         self.keys.columns().iter().map(|key| key.kind).collect()
     }
 
-    pub(super) fn search_kinds(&self, side: &Side) -> Vec<Kind> {
+    pub(crate) fn search_kinds(&self, side: &Side) -> Vec<Kind> {
         [&side.tested[..], &self.key_kinds(), &[self.time]].concat()
     }
 
-    pub(super) fn points<'a, T: Time>(&self, search: &[Column<'a>]) -> Points<'a, T> {
+    pub(crate) fn points<'a, T: Time>(&self, search: &[Column<'a>]) -> Points<'a, T> {
         Points::new(&self.keys, search)
     }
 
     /// The keys among the search columns.
-    pub(super) fn key_columns<'a, 'c>(&self, search: &'a [Column<'c>]) -> &'a [Column<'c>] {
+    pub(crate) fn key_columns<'a, 'c>(&self, search: &'a [Column<'c>]) -> &'a [Column<'c>] {
         &search[search.len() - 1 - self.keys.columns().len()..search.len() - 1]
     }
 }
 
 /// What every part of one join needs.
-pub(super) struct Context {
+pub(crate) struct Context {
     pub pool: SharedPool,
     pub spec: Spec,
 }
@@ -98,7 +98,7 @@ pub struct SideRows<'a> {
 
 impl SideRows<'_> {
     /// Calls `visit` with the rows that have these numbers, which ascend.
-    pub(super) fn with_picked<R>(self, rows: &[u32], visit: impl FnOnce(SideRows) -> Result<R>) -> Result<R> {
+    pub(crate) fn with_picked<R>(self, rows: &[u32], visit: impl FnOnce(SideRows) -> Result<R>) -> Result<R> {
         if rows.len() == self.count {
             return visit(self);
         }

@@ -14,12 +14,12 @@ use crate::rows::ColumnSink;
 use crate::text::Text;
 
 #[derive(Clone, Copy)]
-struct Machine {
-    limit: usize,
-    forced: bool,
+pub struct Machine {
+    pub limit: usize,
+    pub forced: bool,
 }
 
-const ROOMY: Machine = Machine { limit: 1 << 30, forced: false };
+pub const ROOMY: Machine = Machine { limit: 1 << 30, forced: false };
 
 impl Host for Machine {
     fn threads(&self) -> usize {
@@ -82,9 +82,9 @@ impl Drop for Stored {
 
 /// Takes columns of row numbers, and in its third column the texts that [`note`] made of them.
 #[derive(Default)]
-struct Numbers {
+pub struct Numbers {
     room: Vec<u64>,
-    columns: [Vec<Option<usize>>; 3],
+    pub columns: [Vec<Option<usize>>; 3],
 }
 
 fn note(number: usize, width: usize) -> String {
@@ -114,10 +114,10 @@ impl ColumnSink for Numbers {
 
 /// One pair in so many passes.
 #[derive(Clone, Copy)]
-struct OneIn(usize);
+pub struct OneIn(pub usize);
 
 impl OneIn {
-    fn passes(self, left: usize, right: usize) -> bool {
+    pub fn passes(self, left: usize, right: usize) -> bool {
         (left * 31 + right * 17).is_multiple_of(self.0)
     }
 }

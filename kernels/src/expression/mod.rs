@@ -5,6 +5,7 @@
 
 pub mod compression;
 pub mod facts;
+pub mod inequality;
 pub mod monotonicity;
 pub mod polynomial;
 mod types;
@@ -37,7 +38,7 @@ pub struct Origin {
     pub number: usize,
     /// Two nodes have the same identity if they compute the same from the same arguments.
     pub identity: usize,
-    /// What a message calls a column.
+    /// What a message calls a column, or the text of a short string constant.
     pub label: String,
     /// The node may give different values for the same arguments, as `random()` does.
     pub volatile: bool,

@@ -1,6 +1,7 @@
 //! A small form for the host's logical plans. It names the few operators that the planners understand, and calls every
 //! other one [`Kind::Other`].
 
+pub mod pairs;
 pub mod safety;
 pub mod statistics;
 
@@ -46,6 +47,17 @@ pub enum Kind {
     },
     /// `SELECT DISTINCT`, which compares these expressions.
     Distinct(Vec<Scalar>),
+    /// Keeps the first row of each partition.
+    DistinctOn {
+        partitions: Vec<Scalar>,
+        order: Vec<SortKey>,
+    },
+    /// A window with one function, `row_number`, `rank` or `dense_rank`, which gives its last column.
+    Ranking {
+        partitions: Vec<Scalar>,
+        order: Vec<SortKey>,
+        counts_ties_once: bool,
+    },
     /// Each column is made of the same column of every child.
     UnionAll,
     /// Reads a CTE, which has this body unless it is recursive.
@@ -58,6 +70,13 @@ pub enum Kind {
     Other,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct SortKey {
+    pub value: Scalar,
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
 /// The `Right` forms keep the rows of the second child as the others keep those of the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JoinType {
@@ -68,6 +87,7 @@ pub enum JoinType {
     Right,
     RightSemi,
     RightAnti,
+    Full,
     /// Gives each row of the first child one more column, which says whether it has a partner.
     Mark,
     Other,
@@ -137,7 +157,7 @@ pub struct ScanColumn {
 pub struct ColumnStatistics {
     pub nullable: bool,
     pub distinct: Option<f64>,
-    /// The least and the greatest value, rounded, for numbers and dates.
+    /// The least and the greatest value, rounded, for numbers, dates and timestamps.
     pub range: Option<(f64, f64)>,
 }
 

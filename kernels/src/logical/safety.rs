@@ -10,6 +10,8 @@ use crate::expression::{Class, ColumnId, Constant, Op, Scalar, Type};
 
 const TABLE_SCAN: &str = "seq_scan";
 const PARQUET_SCANS: [&str; 2] = ["read_parquet", "parquet_scan"];
+const EVERYDAY_DAYS: f64 = 3.65e6;
+const MICROS_IN_DAY: f64 = 86.4e9;
 
 /// Functions that raise no error for any value, unless DuckDB declares that one of their overloads can. DuckDB's word
 /// alone is not enough: `timezone`, `date_part` and `like_escape` are among those that fail without declaring it.
@@ -52,7 +54,7 @@ pub fn may_copy(plan: &LogicalPlan, id: OperatorId) -> bool {
                 && scan.has_only(&[ScanFeature::PrunedFiles, ScanFeature::MultiColumnFilter, ScanFeature::RowNumbers])
         }
         Kind::Projection(expressions) | Kind::Filter(expressions) => expressions.iter().all(repeats),
-        Kind::Join(JoinType::Mark | JoinType::Other, _) => false,
+        Kind::Join(JoinType::Full | JoinType::Mark | JoinType::Other, _) => false,
         Kind::Join(_, conditions) => conditions.iter().all(|condition| repeats(&condition.test)),
         Kind::CteReader(Some(_)) | Kind::NoRows => true,
         _ => false,
@@ -117,11 +119,10 @@ fn may_filter(scan: &Scan, index: usize) -> bool {
         && scan.columns.get(index).is_some_and(|column| column.stored.is_some() && column.takes_filters)
 }
 
-/// With two inequalities DuckDB may choose a join that reads both sides in pipelines of their own.
+/// A join with other conditions than equalities may read its first side in a pipeline of its own.
 fn is_stable_hash_join(conditions: &[JoinCondition]) -> bool {
-    let equalities = conditions.iter().filter(|condition| condition.equality().is_some()).count();
-    let comparisons = conditions.iter().filter(|condition| condition.compares_sides).count();
-    equalities > 0 && comparisons - equalities < 2 && !conditions.iter().any(|condition| condition.test.is_volatile())
+    !conditions.is_empty()
+        && conditions.iter().all(|condition| condition.equality().is_some() && !condition.test.is_volatile())
 }
 
 /// Whether the scan's statistics describe the values that it gives for this column.
@@ -170,6 +171,7 @@ fn is_total(scalar: &Scalar, columns: ColumnFacts) -> bool {
             let from = value.ty;
             or_null
                 || is_total_cast(from, ty)
+                || (from.class == Class::Date && ty.class == Class::Timestamp && is_everyday_time(value, columns))
                 || (from.is_unsigned() && ty.is_unsigned() && from.kind.bytes() <= ty.kind.bytes())
                 || ((from.is_unsigned() || !ty.is_unsigned()) && fits())
         }
@@ -183,6 +185,7 @@ fn is_total(scalar: &Scalar, columns: ColumnFacts) -> bool {
                 || match (name, arguments) {
                     ("+" | "*", [_, _]) if ty.is_exact() => fits(),
                     ("-", [_, _]) if ty.is_exact() => !ty.is_unsigned() && fits(),
+                    ("+" | "-", [time, step]) if is_everyday_time(time, columns) => is_small_step(step),
                     ("+" | "-" | "*", [_, _]) => is_finite_float(scalar, columns),
                     ("/", [_, divisor]) => matches!(divisor.op, Op::Constant(_)) && is_finite_float(scalar, columns),
                     ("%" | "//", [_, divisor]) => matches!(divisor.op, Op::Constant(Constant::Integer(1..))),
@@ -191,6 +194,28 @@ fn is_total(scalar: &Scalar, columns: ColumnFacts) -> bool {
         }
         _ => false,
     }
+}
+
+/// Whether it is a date or a timestamp within 10,000 years of 1970, which is a thirtieth of a timestamp's range.
+fn is_everyday_time(scalar: &Scalar, columns: ColumnFacts) -> bool {
+    let limit = match scalar.ty.class {
+        Class::Date => EVERYDAY_DAYS,
+        Class::Timestamp | Class::ZonedTimestamp => EVERYDAY_DAYS * MICROS_IN_DAY,
+        _ => return false,
+    };
+    Facts::of(scalar, columns).magnitude < limit
+}
+
+/// Whether it is a constant number of days, or an interval, that keeps an everyday time within its type.
+fn is_small_step(scalar: &Scalar) -> bool {
+    let days = match scalar.op {
+        Op::Constant(Constant::Integer(days)) => (days as f64).abs(),
+        Op::Constant(Constant::Interval { months, days, micros }) => {
+            31.0 * f64::from(months).abs() + f64::from(days).abs() + (micros as f64).abs() / MICROS_IN_DAY
+        }
+        _ => f64::INFINITY,
+    };
+    days < EVERYDAY_DAYS
 }
 
 fn is_finite_float(scalar: &Scalar, columns: ColumnFacts) -> bool {

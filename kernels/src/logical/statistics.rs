@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use super::{Kind, LogicalPlan, OperatorId, Scan, safety};
 use crate::expression::facts::{Facts, magnitude_of};
+use crate::expression::inequality::{self, Difference, Reading};
 use crate::expression::{ColumnId, Scalar, Type};
 
 /// A range with at least this share of its values in use is dense.
@@ -66,6 +67,18 @@ impl<'a> Statistics<'a> {
 
     pub fn can_fail(&self, scalar: &Scalar) -> bool {
         safety::can_fail(scalar, &|column, ty| self.of_column(column, ty))
+    }
+
+    pub fn inequalities(&self, condition: &Scalar) -> Option<Reading> {
+        inequality::read(condition, &|column, ty| self.of_column(column, ty))
+    }
+
+    pub fn difference(&self, scalar: &Scalar) -> Option<(bool, Difference)> {
+        Difference::within_abs(scalar, &|column, ty| self.of_column(column, ty))
+    }
+
+    pub fn leaves_room_for_null(&self, scalar: &Scalar) -> bool {
+        inequality::leaves_room_for_null(scalar, &|column, ty| self.of_column(column, ty))
     }
 
     /// Whether `scalar` is a scanned column without NULLs, to which only an outer join above its leaf adds one.

@@ -2,7 +2,7 @@
 
 use super::log::Slots;
 use super::search::{WINDOW, adjacent, bisect, gallop, is_boundary, within_window};
-use super::{Index, Time};
+use super::{Axis, Bands, Index, Time};
 use crate::cache::{gather_strided, prefetch};
 use crate::column::gather;
 use crate::error::Result;
@@ -112,6 +112,31 @@ impl Cursors {
             Pace::Scattered(batches) => Pace::Scattered(batches + 1),
             _ => Pace::Scattered(0),
         };
+    }
+}
+
+/// The cursors for both ends of a band.
+pub struct BandCursors([Cursors; 2]);
+
+impl BandCursors {
+    pub fn new<T: Time>(pool: &SharedPool, index: &Index<T>) -> Result<Self> {
+        Ok(Self([Cursors::new(pool, index)?, Cursors::new(pool, index)?]))
+    }
+
+    /// For each row, the first place within its band and the place after the last.
+    pub fn places<T: Time>(&mut self, index: &Index<T>, axis: &Axis, slots: &[u32], bands: &Bands<T>) -> [Vec<u32>; 2] {
+        let starts = match axis.has_lower() {
+            true => self.0[0].boundaries(index, slots, &bands.low, Ties::AfterBoundary),
+            false => gather_strided(&index.starts, 1, slots),
+        };
+        let mut ends = match axis.has_upper() {
+            true => self.0[1].boundaries(index, slots, &bands.high, Ties::BeforeBoundary),
+            false => gather_strided(&index.starts[1..], 1, slots),
+        };
+        for ((end, &start), (low, high)) in ends.iter_mut().zip(&starts).zip(bands.low.iter().zip(&bands.high)) {
+            *end = if low <= high { *end } else { start };
+        }
+        [starts, ends]
     }
 }
 

@@ -83,6 +83,24 @@ impl Directory {
         Ok((directory, renumberings))
     }
 
+    /// A directory that has so many slots and finds no key.
+    pub fn without_keys(slots: usize) -> Self {
+        Self { shards: Shards::ONE, tables: Vec::new(), slots }
+    }
+
+    /// Calls `visit` with every key and its slot, in batches.
+    pub fn visit(&self, mut visit: impl FnMut(Keys, Vec<u64>) -> Result<()>) -> Result<()> {
+        self.tables.iter().try_for_each(|table| {
+            table
+                .scan(0..table.slots())
+                .try_for_each(|rows| visit(table.keys_at(&rows), table.words_at(&rows, SLOT_WORD)))
+        })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.tables.iter().map(KeyTable::bytes).sum()
+    }
+
     pub fn slots(&self) -> usize {
         self.slots
     }

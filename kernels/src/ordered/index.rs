@@ -12,6 +12,7 @@ use crate::cache::gather_strided;
 use crate::error::Result;
 use crate::host::scheduler::{AsyncJob, Workers};
 use crate::host::{Buffer, SharedPool};
+use crate::keys::Keys;
 use crate::rows::{NO_ROW, row_ranges};
 
 pub struct Index<T> {
@@ -56,6 +57,31 @@ impl<T: Time> Index<T> {
         let unordered_runs = sort_runs(pool, (&mut times, &mut rows), &starts, workers).await?;
         let interpolation = Interpolation::fit(pool, &times, &starts)?;
         Ok(Self { directory, starts, times, rows, interpolation, unordered_runs })
+    }
+
+    /// The same runs in the order of other `times`, which has one for each place. It is searched with our slots.
+    pub(crate) async fn reordered(&self, pool: &SharedPool, mut times: Buffer<T>, workers: &Workers) -> Result<Self> {
+        let (mut starts, mut rows) = (Buffer::new(pool), Buffer::new(pool));
+        starts.extend_from_slice(&self.starts)?;
+        rows.extend_from_slice(&self.rows)?;
+        let unordered_runs = sort_runs(pool, (&mut times, &mut rows), &starts, workers).await?;
+        let interpolation = Interpolation::fit(pool, &times, &starts)?;
+        let directory = Directory::without_keys(self.directory.slots());
+        Ok(Self { directory, starts, times, rows, interpolation, unordered_runs })
+    }
+
+    /// Calls `visit` with every key and its slot, in batches.
+    pub fn visit_keys(&self, visit: impl FnMut(Keys, Vec<u64>) -> Result<()>) -> Result<()> {
+        self.directory.visit(visit)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.directory.bytes() + self.starts.bytes() + self.times.bytes() + self.rows.bytes()
+    }
+
+    /// The time at each place.
+    pub fn times(&self) -> &[T] {
+        &self.times
     }
 
     /// The slot of each row's key.

@@ -159,6 +159,11 @@ impl<T: Time> Log<T> {
         Ok(new_rows)
     }
 
+    /// An `order` for a batch whose place in the input is not known. It restores an input that was in order of time.
+    pub fn order_of(times: &[T]) -> u64 {
+        times.first().map_or(0, |&time| time.into() as u64)
+    }
+
     /// Reads back rows from `start`, as many as fit and have one `order`. A row's key is given as its number among
     /// the new keys, or [`NO_ROW`](crate::rows::NO_ROW) if it cannot match. Returns the order and the times.
     pub fn replay(&self, start: usize, keys: &mut [u32]) -> (u64, &[T]) {

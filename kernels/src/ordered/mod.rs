@@ -8,8 +8,10 @@
 //!
 //! A *time* is any ordering value, and a *point* is a row's key and time. A key's *slot* is its number, and its *run* is
 //! its rows in order of time, ties in input order. A *place* is a position among all runs, and a *boundary* is the place
-//! at which a time cuts its run. The rows between two bounds are those between two boundaries.
+//! at which a time cuts its run. The rows between two bounds are those between two boundaries. An [`Axis`]
+//! turns inequalities into such bounds, and [`Zones`] search a second axis between them.
 
+mod band;
 mod cursors;
 mod directory;
 mod disjoint;
@@ -21,10 +23,13 @@ mod points;
 mod search;
 mod sort;
 mod time;
+mod zones;
 
-pub use cursors::{Cursors, Ties};
+pub use band::{Axis, Bands, Gap, Inequality, Nulls, PlannedAxis, Times, plan_axes};
+pub use cursors::{BandCursors, Cursors, Ties};
 pub use index::Index;
 pub use log::Log;
 pub(crate) use log::Slots;
 pub use points::Points;
 pub use time::Time;
+pub use zones::Zones;

@@ -30,6 +30,11 @@ impl<'a, T: Time> Points<'a, T> {
         Self { keys, times: T::read(time), usable }
     }
 
+    /// The points of rows that are all usable.
+    pub fn of(keys: Keys<'a>, times: &'a [T]) -> Self {
+        Self { keys, times: times.into(), usable: None }
+    }
+
     pub fn times(&self) -> &[T] {
         &self.times
     }

@@ -7,11 +7,19 @@ use bytemuck::Pod;
 use crate::column::{Column, Kind, SIGN_BIT, Words, write_values};
 
 /// `u64` for values of up to 64 bits, `u128` for wider ones. Every bit pattern is an ordinary time.
-pub trait Time: Pod + Ord + Default + Send + Sync + Into<u128> + 'static {
+pub trait Time: Pod + Ord + Default + Send + Sync + Into<u128> + From<u64> + 'static {
+    const MAX: Self;
+    /// The kind of column that holds times as they are.
+    const KIND: Kind;
+
+    /// A `u128` also reads narrower kinds, and the first 16 bytes of a text.
     fn read<'a>(column: &Column<'a>) -> Cow<'a, [Self]>;
 
     /// The inverse of [`read`](Self::read), up to equality.
     fn write(times: &[Self], kind: Kind, into: &mut [u8]);
+
+    /// `None` if that is beyond either end.
+    fn offset(self, steps: i64) -> Option<Self>;
 
     /// `(self - low) >> shift`, which the caller knows to be small.
     fn digit(self, low: Self, shift: u32) -> usize;
@@ -23,7 +31,15 @@ fn sign_flip(kind: Kind) -> u64 {
     if kind.is_signed() { SIGN_BIT } else { 0 }
 }
 
+/// Texts sort as these do, but those that begin alike are equal.
+fn prefix(bytes: &[u8]) -> u128 {
+    u128::from_be_bytes(std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0)))
+}
+
 impl Time for u64 {
+    const MAX: Self = Self::MAX;
+    const KIND: Kind = Kind::U64;
+
     fn read<'a>(column: &Column<'a>) -> Cow<'a, [Self]> {
         column.ordered_words(0)
     }
@@ -35,6 +51,11 @@ impl Time for u64 {
             (false, _) => time ^ sign_flip(kind),
         };
         write_values(kind, &[times.iter().map(word).collect()], into);
+    }
+
+    #[inline]
+    fn offset(self, steps: i64) -> Option<Self> {
+        self.checked_add_signed(steps)
     }
 
     #[inline]
@@ -50,7 +71,16 @@ impl Time for u64 {
 }
 
 impl Time for u128 {
+    const MAX: Self = Self::MAX;
+    const KIND: Kind = Kind::U128;
+
     fn read<'a>(column: &Column<'a>) -> Cow<'a, [Self]> {
+        if column.kind() == Kind::Text {
+            return (0..column.rows()).map(|row| prefix(column.text(row).bytes())).collect();
+        }
+        if column.kind().words() == 1 {
+            return column.ordered_words(0).iter().map(|&word| word.into()).collect();
+        }
         let (low, high) = (column.ordered_words(0), column.ordered_words(1));
         low.iter().zip(&*high).map(|(&low, &high)| Self::from(high) << 64 | Self::from(low)).collect()
     }
@@ -59,6 +89,11 @@ impl Time for u128 {
         let low: Words = times.iter().map(|&time| time as u64).collect();
         let high: Words = times.iter().map(|&time| (time >> 64) as u64 ^ sign_flip(kind)).collect();
         write_values(kind, &[low, high], into);
+    }
+
+    #[inline]
+    fn offset(self, steps: i64) -> Option<Self> {
+        self.checked_add_signed(steps.into())
     }
 
     #[inline]

@@ -2,12 +2,18 @@
 
 use std::ops::Range;
 
+use bytemuck::Pod;
+
 use super::pages::{PageTable, Pages, row_ranges};
 use super::{ColumnSink, Values, is_row};
-use crate::column::{Column, Kind, pack_bits};
+use crate::column::{BATCH_ROWS, Column, Kind, pack_bits};
 use crate::error::Result;
-use crate::host::SharedPool;
+use crate::host::scheduler::Workers;
+use crate::host::{Buffer, SharedPool};
 use crate::text::{Arena, Text, long_length};
+
+/// One step of [`RowStore::numbers`] gathers so many rows, in about a millisecond.
+const ROWS_PER_STEP: usize = if cfg!(test) { 1 << 8 } else { 1 << 17 };
 
 /// One column of one writer. Values are copied bit for bit, so they are just bytes.
 struct ColumnWriter {
@@ -138,6 +144,27 @@ impl RowStore {
             let validity = self.gather(column, rows, sink.room(target, rows.len())?);
             sink.finish(target, rows.len(), validity.as_deref())
         })
+    }
+
+    /// A column of numbers at all the `rows`, gathered in parallel. What is not a row gives zero.
+    pub(crate) async fn numbers<N: Pod + Send>(
+        &self,
+        pool: &SharedPool,
+        column: usize,
+        rows: &[u32],
+        workers: &Workers,
+    ) -> Result<Buffer<N>> {
+        assert!(self.columns[column].kind != Kind::Text && self.columns[column].kind.bytes() == size_of::<N>());
+        let mut numbers = Buffer::<N>::unset(pool, rows.len())?;
+        let steps: Vec<_> = numbers.chunks_mut(ROWS_PER_STEP).zip(rows.chunks(ROWS_PER_STEP)).collect();
+        let gather = |(into, rows): (&mut [N], &[u32])| {
+            for (into, rows) in into.chunks_mut(BATCH_ROWS).zip(rows.chunks(BATCH_ROWS)) {
+                self.gather(column, rows, bytemuck::cast_slice_mut(into));
+            }
+            pool.poll()
+        };
+        workers.map(steps, gather).await?;
+        Ok(numbers)
     }
 
     /// Returns the validity, if there is a NULL.

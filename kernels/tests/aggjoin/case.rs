@@ -6,6 +6,7 @@ use merganser_kernels::aggjoin::query::{
     Spread,
 };
 use merganser_kernels::column::Kind;
+use merganser_kernels::ordered::{Gap, Inequality};
 
 /// A leaf's inputs: two keys, then these.
 pub const GROUP: usize = 2;
@@ -78,6 +79,45 @@ impl Case {
         case.query.groups = (0..pick(rng, &[0, 1, 1, 2, 3])).map(|_| group(rng)).collect();
         case.query.aggregates = (0..rng.usize(1..5)).map(|_| aggregate(rng, &visible)).collect();
         case
+    }
+
+    /// Gives some of the joins inequalities between their leaves' numbers, and takes the keys from some of those.
+    pub fn add_inequalities(&mut self, rng: &mut Rng) {
+        let shapes: [&[(usize, usize, bool)]; 6] = [
+            &[(INTEGER, INTEGER, true)],
+            &[(FLOAT, FLOAT, false)],
+            &[(INTEGER, INTEGER, true), (INTEGER, INTEGER, false)],
+            &[(INTEGER, INTEGER, true), (FLOAT, FLOAT, false)],
+            &[(INTEGER, INTEGER, false), (FLOAT, FLOAT, true)],
+            &[(INTEGER, INTEGER, true), (FLOAT, FLOAT, true)],
+        ];
+        for join in &mut self.joins {
+            let shape = pick(rng, &shapes);
+            if join.child > 1 && rng.bool() {
+                continue;
+            }
+            for &(ours, theirs, is_parent_lesser) in shape {
+                let mut values =
+                    [InputRef { leaf: join.parent, input: ours }, InputRef { leaf: join.child, input: theirs }];
+                values.rotate_left(usize::from(!is_parent_lesser));
+                let open = pick(rng, &[[false; 2], [false; 2], [false; 2], [true, false], [false, true]]);
+                let gap = match open.contains(&true) {
+                    false if shape.len() == 1 && rng.u8(..3) == 0 => Gap::Unequal,
+                    false if ours == INTEGER => Gap::Steps(rng.i64(-90..9)),
+                    _ => Gap::Steps(rng.i64(0..2)),
+                };
+                self.query.inequalities.push(Inequality { values, gap, open });
+            }
+            if rng.u8(..3) == 0 {
+                self.query.equalities.retain(|key| key.right.leaf != join.child);
+                self.query
+                    .outer_joins
+                    .iter_mut()
+                    .filter(|outer| outer.child == join.child)
+                    .for_each(|outer| outer.keys.clear());
+                join.keys.clear();
+            }
+        }
     }
 
     /// Those whose columns reach the aggregate.

@@ -42,6 +42,48 @@ fn small_trees_agree_with_the_model() {
     assert!(reports.iter().any(|leaf| leaf.coded));
 }
 
+/// Checks the case with inequalities added, unless no tree can serve those.
+fn check_ordered(seed: u64, rng: &mut Rng, mut case: Case, machine: Machine) -> Vec<NodeReport> {
+    case.add_inequalities(rng);
+    match Plan::new(&case.query) {
+        Err(refusal) => {
+            assert_eq!(refusal, Refusal::Unordered);
+            Vec::new()
+        }
+        Ok(_) => check(seed, &case, machine, usize::MAX).unwrap(),
+    }
+}
+
+#[test]
+fn ordered_edges_agree_with_the_model() {
+    let mut reports = Vec::new();
+    for seed in 0..1500 {
+        let rng = &mut Rng::with_seed(seed);
+        let machine = Machine::new(rng.usize(1..4), seed % 4 == 0);
+        let case = if seed % 10 < 2 { Case::random(rng, 2, 300) } else { Case::random(rng, 4, 16) };
+        reports.extend(check_ordered(seed, rng, case, machine));
+    }
+    for (lists, spilled) in [(false, false), (false, true), (true, false), (true, true)] {
+        assert!(reports.iter().any(|leaf| leaf.orders > 0 && (leaf.lists, leaf.spilled) == (lists, spilled)));
+    }
+    assert!(reports.iter().any(|leaf| leaf.orders == 2));
+}
+
+#[test]
+fn ordered_rows_that_outgrow_their_grant_agree_with_the_model() {
+    let mut reports = Vec::new();
+    for seed in 0..8 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut case = Case::random(rng, 2, 100_000);
+        case.rows[0].truncate(5);
+        case.query.groups.retain(|group| group.leaf == 0);
+        // These estimates make the large leaf the child.
+        (case.query.leaves[0].rows, case.query.leaves[1].rows) = (1e6, 1e3);
+        reports.extend(check_ordered(seed, rng, case, Machine { memory: 8 << 20, ..Machine::new(2, false) }));
+    }
+    assert!(reports.iter().any(|leaf| leaf.orders > 0 && leaf.spilled));
+}
+
 #[test]
 fn hubs_that_pair_lists_agree_with_the_model() {
     let (mut with_table, mut without) = (0, 0);

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use merganser_kernels::aggjoin::query::{Aggregate, Condition, Function, InputRef, JoinKind, Spread};
+use merganser_kernels::ordered::{Gap, Inequality};
 
 use crate::case::{Case, Row};
 
@@ -19,6 +20,18 @@ fn code(row: &Joined, at: InputRef) -> Option<i64> {
     row[at.leaf]?[at.input]
 }
 
+/// Whether the inequalities between `child` and its parent hold. A parent has a lower number than its children.
+fn are_ordered(case: &Case, parent: &Joined, below: &Joined, child: usize) -> bool {
+    let is_ours = |each: &&Inequality<InputRef>| each.values[0].leaf.max(each.values[1].leaf) == child;
+    case.query.inequalities.iter().filter(is_ours).all(|Inequality { values, gap, open }| {
+        match (values.map(|at| code(if at.leaf == child { below } else { parent }, at)), *gap) {
+            ([Some(a), Some(b)], Gap::Steps(steps)) => a + steps <= b,
+            ([Some(a), Some(b)], _) => a != b,
+            (codes, _) => (0..2).any(|value| open[value] && codes[value].is_none()),
+        }
+    })
+}
+
 fn join_below(case: &Case, leaf: usize) -> Vec<Joined<'_>> {
     let passes = |row: &&Row| case.query.leaves[leaf].filter.is_none_or(|input| row[input] == Some(1));
     let alone = |row| (0..case.rows.len()).map(|other| (other == leaf).then_some(row)).collect();
@@ -33,9 +46,14 @@ fn join_below(case: &Case, leaf: usize) -> Vec<Joined<'_>> {
         for row in std::mem::take(&mut rows) {
             let key: Vec<_> = join.keys.iter().map(|key| code(&row, key.left)).collect();
             let allowed = join.guard.is_none_or(|input| code(&row, InputRef { leaf, input }) == Some(1));
-            match (join.kind, by_key.get(&key).filter(|_| allowed)) {
+            let partners = by_key
+                .get(&key)
+                .into_iter()
+                .flatten()
+                .filter(|other| allowed && are_ordered(case, &row, other, join.child));
+            match (join.kind, Some(Vec::from_iter(partners)).filter(|partners| !partners.is_empty())) {
                 (JoinKind::Inner | JoinKind::Left, Some(partners)) => {
-                    rows.extend(partners.iter().map(|other| row.iter().zip(other).map(|(a, b)| a.or(*b)).collect()));
+                    rows.extend(partners.iter().map(|other| row.iter().zip(*other).map(|(a, b)| a.or(*b)).collect()));
                 }
                 (JoinKind::Left | JoinKind::Anti, None) | (JoinKind::Semi, Some(_)) => rows.push(row),
                 _ => {}

@@ -2,6 +2,7 @@
 
 mod build;
 mod evaluate;
+mod inequalities;
 mod monotonicity;
 mod polynomials;
 mod safety;

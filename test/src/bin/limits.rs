@@ -13,7 +13,7 @@ const NATIVE: &str = ", native";
 const INTERRUPTS_PER_QUERY: u32 = 6;
 
 #[derive(Parser)]
-#[command(about = "Measures both operators at their limits")]
+#[command(about = "Measures the operators at their limits")]
 struct Options {
     what: Measurement,
     /// The memory limit in MB. The inputs are five times as large

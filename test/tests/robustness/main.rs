@@ -1,4 +1,4 @@
-//! Both operators under memory limits, faults, interrupts and concurrent use. `make test-robustness` builds what these
+//! The operators under memory limits, faults, interrupts and concurrent use. `make test-robustness` builds what these
 //! tests run. What plain SQL can show is in test/sql/robustness.
 
 mod asof_memory;

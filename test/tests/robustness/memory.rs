@@ -73,6 +73,16 @@ fn asof_spills_one_huge_key() {
     five_times_the_limit(&workloads::ASOF_HUGE_KEY);
 }
 
+#[test]
+fn aggjoin_spills_an_ordered_edge() {
+    five_times_the_limit(&workloads::AGGJOIN_ORDERED);
+}
+
+#[test]
+fn a_range_join_spills_intervals() {
+    five_times_the_limit(&workloads::RANGE_INTERVALS);
+}
+
 /// A shell with the limit, and with nowhere to spill to.
 fn shell_without_spilling(threads: usize) -> Shell {
     let mut shell = our_shell();

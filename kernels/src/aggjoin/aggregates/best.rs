@@ -30,8 +30,7 @@ impl Best {
         compare: impl Fn(usize, StoredState) -> Ordering,
     ) -> Result<()> {
         let (found, wanted) = (&*states[FOUND], if self.greatest { Ordering::Greater } else { Ordering::Less });
-        let rows = (0..states.rows).filter(|&row| found[row] != 0);
-        target.replace(states, rows, |row, stored| stored.words[FOUND] == 0 || compare(row, stored) == wanted)
+        target.replace(states, found, |row, stored| stored.words[FOUND] == 0 || compare(row, stored) == wanted)
     }
 }
 

@@ -13,6 +13,10 @@ impl State for Count {
         Layout::numbers(1)
     }
 
+    fn is_integer_total(&self) -> bool {
+        true
+    }
+
     fn value<'a>(&self, argument: Argument<'a>) -> WordColumns<'a> {
         WordColumns::numbers([vec![1; argument.words.rows].into()])
     }

@@ -50,6 +50,10 @@ impl State for IntegerSum {
         Layout::numbers(2)
     }
 
+    fn is_integer_total(&self) -> bool {
+        true
+    }
+
     fn value<'a>(&self, Argument { kind, mut words, .. }: Argument<'a>) -> WordColumns<'a> {
         match self {
             Self::HighWord => words.split_off(1),
@@ -90,6 +94,10 @@ impl State for IntegerSum {
 impl State for SmallSum {
     fn layout(&self) -> Layout {
         Layout::numbers(1)
+    }
+
+    fn is_integer_total(&self) -> bool {
+        true
     }
 
     fn value<'a>(&self, argument: Argument<'a>) -> WordColumns<'a> {

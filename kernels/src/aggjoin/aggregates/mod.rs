@@ -23,7 +23,7 @@ mod terms;
 
 pub use integer_sum::{IntegerSum, wide};
 pub use product::Span;
-pub use target::Target;
+pub use target::{Stretches, Target};
 pub use terms::{Output, Term};
 
 use super::query::{Aggregate, Function, Query};
@@ -38,6 +38,11 @@ pub trait State {
 
     /// Whether a row counts the same however often it is repeated.
     fn ignores_weight(&self) -> bool {
+        false
+    }
+
+    /// Whether states are integers that merge by adding. A stretch of them is then a difference of running totals.
+    fn is_integer_total(&self) -> bool {
         false
     }
 

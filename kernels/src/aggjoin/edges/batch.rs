@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::aggjoin::plan::Node;
-use crate::column::{Column, Words, gather, select};
+use crate::column::{Column, Kind, Words, gather, select};
 use crate::keys::{KeyColumn, KeyFormat, Keys};
+use crate::ordered::Times;
 use crate::words::WordColumns;
 
 /// Wherever the node's layout has a text, the batch has texts that live for `'a`, or neither of the two columns.
@@ -81,6 +82,18 @@ impl<'a> Batch<'a> {
     pub fn key_words(&self, input: usize, key: KeyColumn) -> WordColumns<'_> {
         let first = self.node.input_columns[input];
         key.canonical(self.view(first..first + key.words()))
+    }
+
+    /// The values of an `input` of one word, as times.
+    pub fn times(&self, input: usize) -> Times<'_, u64> {
+        let kind = match self.node.inputs[input].kind {
+            kind if kind.is_float() => Kind::F64,
+            kind if kind.is_signed() => Kind::I64,
+            _ => Kind::U64,
+        };
+        let words = self.column(self.node.input_columns[input]).expect("the input is still needed");
+        let values = Column::of_numbers(kind, words, None).ordered_words(0);
+        Times { values, presence: self.column(self.node.not_null_column(input)).map(Cow::Borrowed) }
     }
 
     pub fn keys(&self, inputs: &[usize], format: &KeyFormat) -> Keys<'_> {

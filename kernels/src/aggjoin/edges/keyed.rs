@@ -4,31 +4,41 @@ use super::batch::Batch;
 use super::entries::Entries;
 use super::index::{Hits, Index};
 use crate::aggjoin::plan::Probe;
+use crate::words::WordColumns;
 
 pub struct Keyed {
     pub index: Index,
 }
 
 impl Keyed {
-    /// Gives the batch the child's columns. A weight of zero is a LEFT join's miss, which takes the `null_entry`.
     pub(super) fn attach<'a>(
         &'a self,
         probe: &Probe,
         null_entry: Option<&'a Entries>,
         batch: &mut Batch<'a>,
         hits: &Hits,
-        mut weights: Vec<u64>,
+        weights: Vec<u64>,
     ) {
-        if let Some(column) = probe.matches.filter(|&column| batch.node().last_use[column].is_some()) {
-            batch.set_counts(column, weights.clone());
-        }
-        let after_weight = 1..probe.states.len();
-        let mut states = self.index.states_at(hits, after_weight.clone());
-        if let Some(null_entry) = null_entry.filter(|_| probe.kind.pads_with_nulls() && weights.contains(&0)) {
-            states = states.or_where_zero(&weights, &null_entry.view(0..1, after_weight));
-            weights.iter_mut().for_each(|weight| *weight = (*weight).max(1));
-        }
-        batch.set_counts(probe.states.start, weights);
-        batch.fill(probe.states.start + 1, states);
+        attach_states(probe, null_entry, batch, weights, self.index.states_at(hits, 1..probe.states.len()));
     }
+}
+
+/// Gives the batch the child's columns: its `weights`, and the `states` that follow those. A weight of zero is a LEFT
+/// join's miss, which takes the `null_entry`.
+pub(super) fn attach_states<'a>(
+    probe: &Probe,
+    null_entry: Option<&'a Entries>,
+    batch: &mut Batch<'a>,
+    mut weights: Vec<u64>,
+    mut states: WordColumns<'a>,
+) {
+    if let Some(column) = probe.matches.filter(|&column| batch.node().last_use[column].is_some()) {
+        batch.set_counts(column, weights.clone());
+    }
+    if let Some(null_entry) = null_entry.filter(|_| probe.kind.pads_with_nulls() && weights.contains(&0)) {
+        states = states.or_where_zero(&weights, &null_entry.view(0..1, 1..probe.states.len()));
+        weights.iter_mut().for_each(|weight| *weight = (*weight).max(1));
+    }
+    batch.set_counts(probe.states.start, weights);
+    batch.fill(probe.states.start + 1, states);
 }

@@ -10,7 +10,7 @@ use crate::host::SharedPool;
 use crate::keys::{KeyFormat, KeyTable, Shards};
 
 /// The words of an index row. The length takes the place of the weight.
-const LIST_LENGTH: usize = 0;
+pub(super) const LIST_LENGTH: usize = 0;
 pub(super) const LIST_START: usize = 1;
 const INDEX_WORDS: usize = 2;
 

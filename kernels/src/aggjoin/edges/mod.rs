@@ -3,10 +3,11 @@
 //! ```text
 //! Keyed    index: key -> | weight | states |
 //! Listed   index: key -> | length | start |      entries, by column: | weight | states | carried groups |
+//! Ordered  index: key -> rows in order of time, and the states of any stretch of them
 //! ```
 //!
 //! [`probe`] finds each row's partners in the index and applies the kind of join. The kind of [`Summary`] then gives
-//! the rows that are left their partners' columns.
+//! the rows that are left their partners' columns. An [`Ordered`] summary is no table, and has a search of its own.
 
 mod batch;
 mod dictionary;
@@ -15,6 +16,7 @@ mod expand;
 mod index;
 mod keyed;
 mod listed;
+mod ordered;
 mod probe;
 
 use std::ops::Range;
@@ -26,6 +28,7 @@ pub use expand::Expansion;
 pub use index::Index;
 pub use keyed::Keyed;
 pub use listed::Listed;
+pub use ordered::{Block, Ordered, OrderedSearch, OrderedWriter, ordered_rows};
 pub use probe::{Lookup, Probed, probe};
 
 use super::plan::{Node, Offer};
@@ -60,7 +63,8 @@ impl Formats {
         let (table, edge_columns) = (KeyFormat::new(node.key_columns.clone()), node.edge_inputs.len());
         let edge = match node.offer {
             Offer::Keyed => table.clone(),
-            Offer::Listed => KeyFormat::new(node.key_columns[..edge_columns].to_vec()),
+            Offer::Ordered if node.carried_groups().is_empty() => table.clone(),
+            Offer::Listed | Offer::Ordered => KeyFormat::new(node.key_columns[..edge_columns].to_vec()),
         };
         Self { group_words: table.words_of(edge_columns..node.key_columns.len()), table, edge }
     }
@@ -77,7 +81,12 @@ impl Shard {
         match offer {
             Offer::Keyed => Ok(Self { index: table, entries: None }),
             Offer::Listed => listed::build_shard(pool, formats, table, shards),
+            Offer::Ordered => panic!("an ordered node has no table"),
         }
+    }
+
+    fn entries(&self) -> &Entries {
+        self.entries.as_ref().expect("the shard has lists")
     }
 }
 
@@ -88,6 +97,7 @@ impl Summary {
         match offer {
             Offer::Keyed => Self::Keyed(Keyed { index }),
             Offer::Listed => Self::Listed(Listed::new(index, lists.into_iter().flatten().collect())),
+            Offer::Ordered => panic!("an ordered node has no table"),
         }
     }
 

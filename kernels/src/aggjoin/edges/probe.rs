@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
-use super::Summary;
 use super::batch::{Batch, nonzero};
 use super::entries::Entries;
 use super::expand::{Expansion, expand};
+use super::{Ordered, Summary};
 use crate::aggjoin::query::JoinKind;
 use crate::column::{gather, select};
 
 /// What a probe finds of its child.
 #[derive(Clone, Default)]
 pub struct Lookup {
-    /// `None` if it does not fit in memory.
+    /// One of these two, as the child's offer says; or neither, if the child does not fit in memory.
     pub summary: Option<Arc<Summary>>,
+    pub ordered: Option<Arc<Ordered>>,
     /// What a miss stands for, under a LEFT join.
     pub null_entry: Option<Arc<Entries>>,
 }

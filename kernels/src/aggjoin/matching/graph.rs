@@ -3,10 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use super::Options;
 use super::inputs::{Inputs, Role};
-use crate::aggjoin::query::{Equality, JoinKind, NativeJoin, OuterJoin};
-use crate::expression::{ColumnId, Op, Scalar, compression};
+use crate::aggjoin::query::{Equality, InputRef, JoinKind, NativeJoin, OuterJoin};
+use crate::expression::{ColumnId, Op, Scalar, compression, inequality};
+use crate::logical::pairs::many_pairs;
 use crate::logical::{JoinCondition, JoinType, Kind, LogicalPlan, Operator, OperatorId, safety};
+use crate::ordered::Inequality;
 
 /// Substituting projections into one another can double an expression's size each time.
 const MOST_EXPRESSION_NODES: usize = 500;
@@ -21,6 +24,8 @@ pub struct Graph<'a> {
     pub inputs: Inputs<'a>,
     /// The join that each of the query's equalities came from.
     pub equality_joins: Vec<OperatorId>,
+    /// The joins that have inequalities, lowest first.
+    pub ordered_joins: Vec<OperatorId>,
     /// A leaf that every joined row has.
     pub anchor: usize,
     plan: &'a LogicalPlan,
@@ -30,6 +35,7 @@ pub struct Graph<'a> {
     /// By leaf, the conditions that were moved down to it.
     filters: Vec<Vec<Scalar>>,
     blocks: usize,
+    force: bool,
 }
 
 /// Where a subplan stands among the outer joins above it.
@@ -59,7 +65,7 @@ fn edge_kind(join: JoinType) -> Option<(JoinKind, bool)> {
         JoinType::Right => Some((JoinKind::Left, true)),
         JoinType::RightSemi => Some((JoinKind::Semi, true)),
         JoinType::RightAnti => Some((JoinKind::Anti, true)),
-        JoinType::Mark | JoinType::Other => None,
+        JoinType::Full | JoinType::Mark | JoinType::Other => None,
     }
 }
 
@@ -72,10 +78,12 @@ pub fn flatten<'a>(
     plan: &'a LogicalPlan,
     top: OperatorId,
     opaque: &'a HashSet<OperatorId>,
-    trust_statistics: bool,
+    options: Options,
 ) -> Result<Graph<'a>, Conflict> {
     let mut graph = Graph {
-        inputs: Inputs::new(plan, trust_statistics),
+        inputs: Inputs::new(plan, options.trust_statistics),
+        ordered_joins: Vec::new(),
+        force: options.force,
         equality_joins: Vec::new(),
         anchor: 0,
         plan,
@@ -192,7 +200,7 @@ impl Graph<'_> {
         let parent = self.visit(sides[usize::from(swapped)], scope)?;
         let child = self.visit(sides[usize::from(!swapped)], child_scope)?;
 
-        let (mut keys, mut rest) = (Vec::new(), Vec::new());
+        let (mut keys, mut key_scalars, mut spanning, mut rest) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for condition in conditions {
             let test = self.resolve(&condition.test);
             if let Some(null_safe) = condition.equality() {
@@ -201,21 +209,48 @@ impl Graph<'_> {
                 // The row of NULLs from an earlier LEFT join misses a later one too, as long as NULL matches nothing.
                 let left_leaf = self.key_leaf(id, &parent, &left, keeps_unmatched && !null_safe)?;
                 let right_leaf = self.key_leaf(id, &child, &right, false)?;
-                let left = self.inputs.add(left_leaf, &left, Role::JoinKey);
-                keys.push(Equality { left, right: self.inputs.add(right_leaf, &right, Role::JoinKey), null_safe });
+                let inputs = [(left_leaf, &left), (right_leaf, &right)]
+                    .map(|(leaf, key)| self.inputs.add(leaf, key, Role::JoinKey));
+                keys.push(Equality { left: inputs[0], right: inputs[1], null_safe });
+                key_scalars.push([left, right]);
             } else if !(self.move_to_leaf(&test, &child) || (is_inner && self.move_to_leaf(&test, &parent))) {
-                rest.push(test);
+                for test in inequality::conjuncts(&test) {
+                    match self.inequalities(&test, condition.compares_sides, [&parent, &child]) {
+                        Some(inequalities) => spanning.extend(inequalities),
+                        None => rest.push(test),
+                    }
+                }
+            }
+        }
+        let mut edge: Vec<_> = keys.iter().map(|key| [key.left, key.right]).collect();
+        if !spanning.is_empty() {
+            let pairs = many_pairs(
+                &self.inputs.statistics,
+                [&parent, &child].map(|side| plan[side.operator].rows),
+                &key_scalars,
+            );
+            if pairs.is_none() && !self.force {
+                let reason = "the join has inequalities, and so few pairs that testing each is as fast".to_owned();
+                return Err(Conflict { operator: id, reason });
+            }
+            self.inputs.query.compared_pairs += pairs.unwrap_or(0.0);
+            self.ordered_joins.push(id);
+            for inequality in spanning {
+                edge.push(self.add_inequality(id, inequality, [&parent, &child], keeps_unmatched)?);
             }
         }
         match (is_inner, Scalar::connect(Op::And, rest)) {
             (true, Some(rest)) => {
-                return Err(Conflict { operator: id, reason: format!("the condition {rest} is not an equality") });
+                return Err(Conflict {
+                    operator: id,
+                    reason: format!("the condition {rest} has to be tested on each pair"),
+                });
             }
             (true, None) => {
                 self.equality_joins.extend(keys.iter().map(|_| id));
                 self.inputs.query.equalities.extend(keys);
             }
-            (false, guard) => self.add_outer_join(id, kind, [&parent, &child], keys, guard)?,
+            (false, guard) => self.add_outer_join(id, kind, [&parent, &child], (keys, &edge), guard)?,
         }
         let (probe_rows, build_rows) = (plan[sides[0]].rows, plan[sides[1]].rows);
         self.inputs.query.native_joins.push(NativeJoin { probe_rows, build_rows, output_rows: plan[id].rows });
@@ -225,6 +260,40 @@ impl Graph<'_> {
             block: scope.block,
             anchor: parent.anchor,
         })
+    }
+
+    /// The inequalities that say exactly what `test` does, if an ordered edge between the `sides` can serve them.
+    fn inequalities(&self, test: &Scalar, compares_sides: bool, sides: [&Side; 2]) -> Option<Vec<Inequality<Scalar>>> {
+        let is_usable = |Inequality { values: [a, b], .. }: &Inequality<Scalar>| {
+            let is_computed = compares_sides || self.may_test_early(a) && self.may_test_early(b);
+            let lie_on = |[first, second]: [&Side; 2]| self.is_of(first, a) && self.is_of(second, b);
+            a.ty.kind.words() == 1 && is_computed && (lie_on(sides) || lie_on([sides[1], sides[0]]))
+        };
+        let reading = self.inputs.statistics.inequalities(test)?;
+        (reading.is_exact && reading.inequalities.iter().all(is_usable)).then_some(reading.inequalities)
+    }
+
+    /// Whether `scalar` reads columns, and only those of `side`.
+    fn is_of(&self, side: &Side, scalar: &Scalar) -> bool {
+        let leaves = self.inputs.leaves_of(scalar);
+        !leaves.is_empty() && leaves.iter().all(|leaf| side.leaves.contains(leaf))
+    }
+
+    /// Returns its input on the parent's side and that on the child's.
+    fn add_inequality(
+        &mut self,
+        join: OperatorId,
+        Inequality { values, gap, open }: Inequality<Scalar>,
+        [parent, child]: [&Side; 2],
+        keeps_unmatched: bool,
+    ) -> Result<[InputRef; 2], Conflict> {
+        let ours = usize::from(!self.is_of(parent, &values[0]));
+        let parent_leaf = self.key_leaf(join, parent, &values[ours], keeps_unmatched && !open.contains(&true))?;
+        let child_leaf = self.key_leaf(join, child, &values[1 - ours], false)?;
+        let leaf = |value: usize| if value == ours { parent_leaf } else { child_leaf };
+        let values = [0, 1].map(|value| self.inputs.add(leaf(value), &values[value], Role::JoinKey));
+        self.inputs.query.inequalities.push(Inequality { values, gap, open });
+        Ok([values[ours], values[1 - ours]])
     }
 
     /// The one leaf of `side` that computes `key`.
@@ -259,17 +328,19 @@ impl Graph<'_> {
         Conflict { operator, reason }
     }
 
+    /// `edge` has the parent's and the child's input of each key and each inequality.
     fn add_outer_join(
         &mut self,
         id: OperatorId,
         kind: JoinKind,
         [above, below]: [&Side; 2],
-        keys: Vec<Equality>,
+        (keys, edge): (Vec<Equality>, &[[InputRef; 2]]),
         guard: Option<Scalar>,
     ) -> Result<(), Conflict> {
-        let (parent, child) = keys.first().map_or((above.anchor, below.anchor), |key| (key.left.leaf, key.right.leaf));
-        if let Some(key) = keys.iter().find(|key| (key.left.leaf, key.right.leaf) != (parent, child)) {
-            let side = if key.left.leaf == parent { below } else { above };
+        let (parent, child) =
+            edge.first().map_or((above.anchor, below.anchor), |[left, right]| (left.leaf, right.leaf));
+        if let Some([left, _]) = edge.iter().find(|[left, right]| (left.leaf, right.leaf) != (parent, child)) {
+            let side = if left.leaf == parent { below } else { above };
             return Err(self.conflict_in(id, side, "an outer join's key has several leaves".to_owned()));
         }
         if let Some(guard) = &guard {

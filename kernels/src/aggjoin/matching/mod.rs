@@ -104,7 +104,7 @@ fn search(
 ) -> Result<Match, String> {
     let mut reason = "a volatile expression lies between it and the join".to_owned();
     loop {
-        let conflict = match graph::flatten(plan, aggregation.input, &opaque, options.trust_statistics) {
+        let conflict = match graph::flatten(plan, aggregation.input, &opaque, options) {
             Err(conflict) => conflict,
             Ok(graph) if graph.inputs.leaves.len() < 2 => return Err(reason),
             Ok(mut graph) => {
@@ -119,6 +119,9 @@ fn search(
                     Ok(planned) => return gate(plan, leaves, layout, planned, options),
                     Err(refusal @ Refusal::Cyclic(equality)) => {
                         Conflict { operator: graph.equality_joins[equality], reason: refusal.to_string() }
+                    }
+                    Err(refusal @ Refusal::Unordered) => {
+                        Conflict { operator: graph.ordered_joins[0], reason: refusal.to_string() }
                     }
                     Err(refusal) => return Err(refusal.to_string()),
                 }

@@ -36,6 +36,15 @@ const ROWS_PER_CODED_ENTRY: f64 = 8.0;
 /// The host reads a leaf of fewer rows mostly on one thread.
 const PARALLEL_ROWS: f64 = 200_000.0;
 
+/// Logging a row of an ordered node, sorting it, and copying its states to their place.
+const PER_ORDERED_ROW: f64 = 25.0;
+/// One search of an ordered summary, for each axis.
+const PER_ORDERED_SEARCH: f64 = 20.0;
+/// An ordered list is searched once for each of its entries, whether or not that has a partner. So beyond this many
+/// entries a key, the searches may outnumber the pairs, and they must then be few beside the child's rows.
+const MOST_ORDERED_ENTRIES: f64 = 64.0;
+
+const NATIVE_COMPARISON: f64 = 3.0;
 const NATIVE_BUILD: f64 = 25.0;
 const NATIVE_PROBE: f64 = 3.0;
 const NATIVE_TEXT_KEY: f64 = 25.0;
@@ -82,6 +91,8 @@ pub struct Estimate {
     paired_bytes: f64,
     /// Whether some node looks up lists, or a table that has been flushed. Row for row, that is slower than the native join.
     bulky: bool,
+    /// Whether some node searches ordered lists beyond [`MOST_ORDERED_ENTRIES`].
+    searches_long_lists: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -248,6 +259,7 @@ fn delivered(query: &Query, leaf: usize, edges: &[Edge], shapes: &[Shape]) -> f6
 pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
     let keys_up: Vec<Vec<InputRef>> =
         tree.edges_up().iter().map(|edge| edge.map_or_else(Vec::new, |e| sides(&e.keys).1)).collect();
+    let is_ordered: Vec<bool> = tree.edges_up().iter().map(|edge| edge.is_some_and(|e| !e.axes.is_empty())).collect();
     let mut shapes = vec![Shape::default(); query.leaves.len()];
     factors(query).for_each(|(factor, cost)| shapes[factor.leaf].aggregates += cost);
     let mut estimate = Estimate {
@@ -258,6 +270,7 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         groups: 1.0,
         paired_bytes: 0.0,
         bulky: false,
+        searches_long_lists: false,
     };
     for &leaf in &tree.order {
         let rank = |edge: &Edge| {
@@ -289,6 +302,12 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
             let key = inputs_at(query, &keys_up[edge.child]);
             let texts = key.iter().filter(|input| input.kind == Kind::Text).count() as f64;
             estimate.fused += rows.min(read) * fan_out * (access(&key, child.keys) + texts * PER_PROBED_TEXT);
+            if !edge.axes.is_empty() {
+                let searches = rows * fan_out * child.entries / child.keys;
+                estimate.fused += searches * (PER_ORDERED_SEARCH * edge.axes.len() as f64 + child.aggregates);
+                estimate.searches_long_lists |=
+                    child.entries / child.keys > MOST_ORDERED_ENTRIES && searches > query.leaves[edge.child].rows;
+            }
             rows = (rows * survival(query, edge, child)).max(1.0);
             if !child.carried.is_empty() {
                 fan_out *= child.entries / child.keys;
@@ -319,7 +338,7 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         }
         let find = if has_table && !key.is_empty() { access(&filled_key, entries) } else { 0.0 };
         pairing += pairs * (find + aggregates * if has_table { misses(entries) } else { 1.0 });
-        estimate.fused += pairing;
+        estimate.fused += pairing + if is_ordered[leaf] { pairs * (PER_ORDERED_ROW + 2.0 * aggregates) } else { 0.0 };
         if hub.is_none() && query.leaves[leaf].rows < PARALLEL_ROWS {
             estimate.serial += pairing * (1.0 - 1.0 / fan_out);
         }
@@ -340,7 +359,8 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
 /// `least_joined` is the most rows that any root is expected to keep, each of which is in a joined row.
 pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate, least_joined: f64) -> Costs {
     let margin = match many_to_many(query, graph)[..] {
-        [] => None,
+        _ if estimate.searches_long_lists => Some(0.0),
+        [] => (query.compared_pairs > 0.0).then_some(1.0),
         [repeats] if estimate.bulky => {
             Some((MANY_TO_MANY_MARGIN * (repeats / FULL_MARGIN_REPEATS)).clamp(MANY_TO_ONE_MARGIN, MANY_TO_MANY_MARGIN))
         }
@@ -381,6 +401,7 @@ pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate, least_joined: 
         native: scans
             + joins.chain(marks).sum::<f64>()
             + (joined - promised) * (NATIVE_PROBE + NATIVE_OUTPUT)
+            + query.compared_pairs * NATIVE_COMPARISON
             + aggregate,
         margin,
         unreduced_bytes: if estimate.root_rows > UNREDUCED_SHARE * joined { estimate.paired_bytes } else { 0.0 },

@@ -31,6 +31,9 @@ pub enum HubKind {
 /// this also returns one that has the hub's inputs after those of the leaves.
 pub fn add_hub(query: &Query, tree: &Tree) -> Option<(Query, Tree)> {
     let (root, hub) = (tree.root(), query.leaves.len());
+    if tree.edges[root].iter().any(|edge| !edge.axes.is_empty()) {
+        return None;
+    }
     let carries = tree.carriers();
     let pairs = tree.edges[root].iter().any(|edge| carries[edge.child]);
     let (moved, kept): (Vec<_>, Vec<_>) =
@@ -53,8 +56,8 @@ pub fn add_hub(query: &Query, tree: &Tree) -> Option<(Query, Tree)> {
     let at_hub = |at| InputRef { leaf: hub, input: key.iter().position(|&own| own == at).expect("it is in the key") };
     let own_key =
         |(&at, input): (&InputRef, &Input)| Equality { left: at_hub(at), right: at, null_safe: input.nullable };
-    let own =
-        Edge { child: root, kind: JoinKind::Inner, keys: key.iter().zip(&inputs).map(own_key).collect(), guard: None };
+    let keys = key.iter().zip(&inputs).map(own_key).collect();
+    let own = Edge { child: root, kind: JoinKind::Inner, keys, guard: None, axes: Vec::new() };
     let moved = moved.into_iter().map(|mut edge| {
         edge.keys.iter_mut().for_each(|key| key.left = at_hub(key.left));
         edge.keys.sort_by_key(|key| key.left);

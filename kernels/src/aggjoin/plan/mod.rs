@@ -44,6 +44,8 @@ pub enum Refusal {
     TooManyLeaves(usize),
     /// The equality with this number closes a cycle.
     Cyclic(usize),
+    /// The inequalities close a cycle, or no tree has ordered edges that can serve them.
+    Unordered,
 }
 
 impl fmt::Display for Refusal {
@@ -51,6 +53,7 @@ impl fmt::Display for Refusal {
         match self {
             Self::TooManyLeaves(leaves) => write!(f, "the join has {leaves} leaves, and the limit is {MAX_LEAVES}"),
             Self::Cyclic(_) => f.write_str("the join is cyclic"),
+            Self::Unordered => f.write_str("no tree of ordered edges serves the inequalities of the join"),
         }
     }
 }
@@ -69,6 +72,9 @@ impl Plan {
             return Err(Refusal::TooManyLeaves(query.leaves.len()));
         }
         let graph = Graph::new(query, &query.equalities);
+        if !graph.is_acyclic() && !query.inequalities.is_empty() {
+            return Err(Refusal::Unordered);
+        }
         if !graph.is_acyclic() {
             let closes = |&last: &usize| !Graph::new(query, &query.equalities[..=last]).is_acyclic();
             return Err(Refusal::Cyclic((0..query.equalities.len()).find(closes).expect("the whole is cyclic")));
@@ -92,7 +98,7 @@ impl Plan {
                 (query, tree, estimate)
             })
             .min_by(|a, b| a.2.elapsed().total_cmp(&b.2.elapsed()))
-            .expect("block zero has a leaf");
+            .ok_or(Refusal::Unordered)?;
         let Program { nodes, groups, outputs, checks } = program::compile(&extended, &tree, &estimate.tables);
         let costs = cost::compare(query, &graph, &estimate, least_joined);
         let children = tree.edges[tree.root()].iter().map(|edge| edge.child).collect();

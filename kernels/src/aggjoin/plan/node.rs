@@ -7,9 +7,10 @@
 use std::ops::Range;
 
 use crate::aggjoin::aggregates::StateKind;
-use crate::aggjoin::query::{Input, JoinKind};
+use crate::aggjoin::query::{Input, InputRef, JoinKind};
 use crate::column::Kind;
 use crate::keys::{Bounds, KeyColumn};
+use crate::ordered::PlannedAxis;
 use crate::words::Layout;
 
 /// What a node's finished table offers to whoever reads it.
@@ -20,6 +21,8 @@ pub enum Offer {
     Keyed,
     /// For each key towards the parent, a list with an entry for each combination of the groups below.
     Listed,
+    /// For each key, and each combination of the groups below, the rows in order of time.
+    Ordered,
 }
 
 /// How a node's finished table is read.
@@ -48,6 +51,8 @@ pub struct Node {
     pub key_columns: Vec<KeyColumn>,
     pub edge_inputs: Vec<usize>,
     pub group_inputs: Vec<usize>,
+    /// The inequalities of the edge towards the parent: one axis or two, if the node is ordered.
+    pub axes: Vec<PlannedAxis<InputRef>>,
     /// One for each term. The first is the weight.
     pub accumulations: Vec<Accumulation>,
     /// The state words of the table's rows.
@@ -65,6 +70,7 @@ pub struct Node {
 #[derive(Clone, Default)]
 pub struct Expected {
     pub rows_read: f64,
+    pub parent_rows: f64,
     /// The rows that reach its table, and the keys that they make there.
     pub table_rows: usize,
     pub keys: usize,
@@ -82,6 +88,8 @@ pub struct Probe {
     pub child: usize,
     pub kind: JoinKind,
     pub keys: Vec<usize>,
+    /// The inputs that bound the axes of an ordered child.
+    pub limits: Vec<usize>,
     /// A row has a partner only if it is not zero in these columns.
     pub required: Vec<usize>,
     /// The columns that take the child's states, and the groups that it carries.
@@ -171,11 +179,12 @@ impl Node {
         self.last_use = vec![None; self.layout.words()];
         let mut uses: Vec<(Range<usize>, usize)> = Vec::new();
         for (index, probe) in self.probes.iter().enumerate() {
-            uses.extend(probe.keys.iter().map(|&input| (self.columns_of(input), index)));
+            uses.extend(probe.keys.iter().chain(&probe.limits).map(|&input| (self.columns_of(input), index)));
             uses.extend(probe.required.iter().map(|&column| (column..column + 1, index)));
         }
         let end = self.probes.len();
         uses.extend(self.edge_inputs.iter().chain(&self.group_inputs).map(|&input| (self.columns_of(input), end)));
+        uses.extend(self.axes.iter().map(|planned| (self.columns_of(planned.time.input), end)));
         uses.extend(self.probes.iter().map(|probe| (probe.carried.clone(), end)));
         for accumulation in &self.accumulations {
             uses.extend(accumulation.counts.iter().map(|&column| (column..column + 1, end)));

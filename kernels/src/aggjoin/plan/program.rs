@@ -85,12 +85,16 @@ pub fn compile(query: &Query, tree: &Tree, tables: &[TableSize]) -> Program {
         let parent_rows =
             up[leaf].and_then(|edge| edge.keys.first()).map_or(0.0, |key| query.leaves[key.left.leaf].rows);
         let mut node = compiler.node(leaf, up[leaf]);
+        // An ordered parent keeps its rows, and has no table in which codes could be gathered.
+        let parent = tree.edges.iter().position(|edges| edges.iter().any(|edge| edge.child == leaf));
+        let can_code = parent.and_then(|parent| up[parent]).is_none_or(|edge| edge.axes.is_empty());
         node.expected = Expected {
             rows_read: query.leaves[leaf].rows,
+            parent_rows: parent.map_or(0.0, |parent| query.leaves[parent].rows),
             table_rows: tables[leaf].rows as usize,
             keys: tables[leaf].entries as usize,
             visits: query.leaves[leaf].rows.max(parent_rows) as usize,
-            coding_limit: tables[leaf].coding_limit as usize,
+            coding_limit: if can_code { tables[leaf].coding_limit as usize } else { 0 },
             ranges: node.expected.ranges,
         };
         compiler.nodes[leaf] = node;
@@ -174,7 +178,12 @@ impl Compiler<'_> {
         let edge = node.edge_inputs.iter().map(|&input| description.inputs[input]);
         let inputs = edge.chain(groups.iter().map(|group| self.query.input(group.input)));
         node.expected.ranges = inputs.map(|input| input.range).collect();
-        node.offer = if up.is_some() && !groups.is_empty() { Offer::Listed } else { Offer::Keyed };
+        node.axes = up.map(|edge| edge.axes.clone()).unwrap_or_default();
+        node.offer = match up {
+            _ if !node.axes.is_empty() => Offer::Ordered,
+            Some(_) if !groups.is_empty() => Offer::Listed,
+            _ => Offer::Keyed,
+        };
         self.groups[leaf] = groups;
 
         node.accumulations = self.states[leaf].terms.iter().map(|term| self.accumulation(leaf, &node, term)).collect();
@@ -197,7 +206,8 @@ impl Compiler<'_> {
             (edge.kind.pads_with_nulls() && carried.is_empty()).then(|| node.layout.append(&Layout::numbers(1)).start);
         let first_group = node.edge_inputs.len() + earlier_groups;
         let groups = first_group..first_group + self.groups[edge.child].len();
-        Probe { child: edge.child, kind: edge.kind, keys, required, states, carried, groups, matches }
+        let limits = edge.axes.iter().flat_map(|planned| &planned.limits).map(|limit| limit.input).collect();
+        Probe { child: edge.child, kind: edge.kind, keys, limits, required, states, carried, groups, matches }
     }
 
     fn accumulation(&self, leaf: usize, node: &Node, term: &Term) -> Accumulation {

@@ -2,12 +2,14 @@
 //!
 //! Inputs that the equalities make equal form a *variable*. A join is acyclic when some tree connects the leaves of
 //! each variable, and then every spanning tree with the most shared variables does: it is the same test as GYO
-//! reduction, and gives a tree for any root.
+//! reduction, and gives a tree for any root. Two leaves with inequalities between them count as sharing one more variable,
+//! so they are neighbours in every such tree.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::hub::HubKind;
 use crate::aggjoin::query::{Equality, InputRef, JoinKind, Query};
+use crate::ordered::{PlannedAxis, plan_axes};
 
 pub struct Variable {
     pub members: Vec<InputRef>,
@@ -20,6 +22,8 @@ pub struct Graph<'a> {
     pub variables: Vec<Variable>,
     /// How many variables each pair of leaves has in common.
     shared: Vec<Vec<u32>>,
+    /// How many pairs of leaves an inner join compares by inequalities.
+    ordered_pairs: usize,
 }
 
 #[derive(Clone)]
@@ -29,6 +33,8 @@ pub struct Edge {
     /// Each has the parent's input on the left.
     pub keys: Vec<Equality>,
     pub guard: Option<usize>,
+    /// Its inequalities, by the child's input that each bounds. An edge that has any is *ordered*.
+    pub axes: Vec<PlannedAxis<InputRef>>,
 }
 
 /// A group column, as one leaf supplies it.
@@ -80,7 +86,14 @@ impl<'a> Graph<'a> {
                 leaves.iter().for_each(|&b| shared[a][b] += 1);
             }
         }
-        Self { query, variables, shared }
+        let leaves = query.inequalities.iter().map(|inequality| inequality.values.map(|value| value.leaf));
+        let inner = leaves.filter(|&[a, b]| query.leaves[a].block == query.leaves[b].block);
+        let ordered: BTreeSet<_> = inner.map(|[a, b]| (a.min(b), a.max(b))).collect();
+        for &(a, b) in &ordered {
+            shared[a][b] += 1;
+            shared[b][a] += 1;
+        }
+        Self { query, variables, shared, ordered_pairs: ordered.len() }
     }
 
     pub fn is_acyclic(&self) -> bool {
@@ -88,14 +101,38 @@ impl<'a> Graph<'a> {
             self.query.leaves.iter().enumerate().map(|(leaf, l)| (l.block, leaf)).collect();
         let links = first_of_block.values().flat_map(|&leaf| self.span(leaf, Style::Star));
         let connected: usize = links.map(|(parent, child)| self.shared[parent][child] as usize).sum();
-        connected == self.variables.iter().map(|variable| variable.leaves().len() - 1).sum()
+        connected
+            == self.ordered_pairs + self.variables.iter().map(|variable| variable.leaves().len() - 1).sum::<usize>()
     }
 
     /// The trees with this root that are worth costing.
     pub fn trees(&self, root: usize) -> Vec<Tree> {
         let chains = self.variables.iter().any(|variable| variable.leaves().len() > 2);
         let styles = [Style::Star, Style::Chain];
-        styles[..1 + usize::from(chains)].iter().map(|&style| self.tree(root, style)).collect()
+        let trees = styles[..1 + usize::from(chains)].iter().map(|&style| self.tree(root, style));
+        trees.filter(|tree| self.can_order(tree)).collect()
+    }
+
+    /// Whether an ordered summary can serve each edge that needs one.
+    fn can_order(&self, tree: &Tree) -> bool {
+        let carries = tree.carriers();
+        let is_exact = |planned: &PlannedAxis<InputRef>| {
+            let time = self.query.input(planned.time);
+            !planned.axis.accepts_null_by_chance() || !time.nullable || time.null_only_if_unmatched
+        };
+        tree.edges.iter().flatten().all(|edge| match &edge.axes[..] {
+            [] => true,
+            _ if carries[edge.child] && edge.kind != JoinKind::Inner => false,
+            [only] => is_exact(only),
+            [_, _] => edge.axes.iter().all(|planned| is_exact(planned) && !planned.axis.excludes()),
+            _ => false,
+        })
+    }
+
+    fn axes(&self, parent: usize, child: usize) -> Vec<PlannedAxis<InputRef>> {
+        let mut between = self.query.inequalities.clone();
+        between.retain(|inequality| inequality.values.iter().all(|value| [parent, child].contains(&value.leaf)));
+        plan_axes(&between, |value| value.leaf == child, |&value| self.query.input(value).kind)
     }
 
     /// The keys of each pair of leaves that have some in common.
@@ -131,7 +168,8 @@ impl<'a> Graph<'a> {
         let mut edges: Vec<Vec<Edge>> = query.leaves.iter().map(|_| Vec::new()).collect();
         for top in query.outer_joins.iter().map(|join| join.child).chain([root]) {
             for (parent, child) in self.span(top, style) {
-                edges[parent].push(Edge { child, kind: JoinKind::Inner, keys: self.keys(parent, child), guard: None });
+                let (keys, axes) = (self.keys(parent, child), self.axes(parent, child));
+                edges[parent].push(Edge { child, kind: JoinKind::Inner, keys, guard: None, axes });
             }
         }
         for join in &query.outer_joins {
@@ -140,6 +178,7 @@ impl<'a> Graph<'a> {
                 kind: join.kind,
                 keys: join.keys.clone(),
                 guard: join.guard,
+                axes: self.axes(join.parent, join.child),
             });
         }
         // The order is depth first, so that few summaries are alive at once.

@@ -96,7 +96,7 @@ impl HubRun {
             HubKind::Keyed => {
                 let take = |&child: &usize| match nodes.take_outcome(child) {
                     Outcome::Waiting(partials) => (child, partials),
-                    Outcome::Resident(_) | Outcome::Unmerged(_) => {
+                    Outcome::Resident(_) | Outcome::Unmerged(_) | Outcome::Ordered(_) => {
                         panic!("leaf {child} has not waited for its siblings")
                     }
                 };

@@ -14,6 +14,7 @@ mod hub_join;
 mod limits;
 mod merge;
 mod nodes;
+mod ordered;
 mod outer_product;
 mod part;
 mod partial;
@@ -69,7 +70,7 @@ impl Scope<'_> {
     /// Whether the table becomes lists, and so is sharded by only the first columns of its key.
     fn has_lists(self) -> bool {
         match self.node.offer {
-            Offer::Keyed => false,
+            Offer::Keyed | Offer::Ordered => false,
             Offer::Listed => true,
         }
     }

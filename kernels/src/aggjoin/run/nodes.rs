@@ -5,12 +5,15 @@
 //!                                                                 +-> Unmerged: a shard is merged when it is read
 //!                                                                 +-> Waiting: it is sharded with its siblings later
 //! ```
+//!
+//! An ordered node has no table, and goes from Resuming to Ordering.
 
 use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
 use super::merge::Unmerged;
+use super::ordered::{self, Blocks, OrderedOutcome};
 use super::partial::{Partial, table_bytes};
 use super::report::NodeReport;
 use super::shared::Shared;
@@ -18,11 +21,12 @@ use super::sink::{Sink, null_entry};
 use super::spill::{Spill, partitions_of};
 use super::strategy::{Preparation, Preparing, Strategy};
 use super::{Context, lock};
-use crate::aggjoin::edges::{Entries, Lookup, Shard, Summary};
-use crate::aggjoin::plan::Reading;
+use crate::aggjoin::edges::{Block, Entries, Lookup, Ordered, OrderedSearch, Shard, Summary};
+use crate::aggjoin::plan::{Offer, Reading};
 use crate::column::Column;
 use crate::error::Result;
-use crate::host::scheduler::Phase;
+use crate::host::Buffer;
+use crate::host::scheduler::{AsyncJob, Job, Phase};
 use crate::keys::{KeyFormat, Shards};
 
 /// One thread copies this much in about three milliseconds, and each look-up then saves two nanoseconds.
@@ -36,6 +40,14 @@ enum Stage {
         child: Arc<Unmerged>,
         spills: Vec<Spill>,
     },
+    /// The same for an ordered child, one block at a time.
+    ResumingOrdered {
+        stage: usize,
+        child: Arc<OrderedOutcome>,
+        blocks: Blocks,
+        spills: Vec<Spill>,
+    },
+    Ordering(AsyncJob<Ordered>),
     Preparing(Preparing),
     Merging {
         unmerged: Unmerged,
@@ -49,6 +61,7 @@ pub enum Outcome {
     Resident(Arc<Summary>),
     Unmerged(Arc<Unmerged>),
     Waiting(Vec<Partial>),
+    Ordered(Arc<OrderedOutcome>),
 }
 
 struct NodeRun {
@@ -75,6 +88,7 @@ impl Outcome {
             Self::Resident(summary) => summary.bytes(),
             Self::Unmerged(unmerged) => table_bytes(&unmerged.partials),
             Self::Waiting(partials) => table_bytes(partials),
+            Self::Ordered(ordered) => ordered.resident.bytes(),
         }
     }
 }
@@ -119,8 +133,17 @@ impl Nodes {
         self.summary(node).map_or_else(|| self.unmerged(node).load(self.context.scope(node), shard).map(Arc::new), Ok)
     }
 
+    fn ordered(&self, node: usize) -> Option<Arc<OrderedOutcome>> {
+        if let Some(Outcome::Ordered(ordered)) = &*lock(&self.runs[node].outcome) {
+            Some(ordered.clone())
+        } else {
+            None
+        }
+    }
+
     pub fn lookup(&self, node: usize) -> Lookup {
-        Lookup { summary: self.summary(node), null_entry: self.runs[node].null_entry.get().cloned() }
+        let ordered = self.ordered(node).filter(|child| child.spills.is_empty()).map(|child| child.resident.clone());
+        Lookup { summary: self.summary(node), ordered, null_entry: self.runs[node].null_entry.get().cloned() }
     }
 
     fn lookups(&self, node: usize) -> Vec<Lookup> {
@@ -170,6 +193,8 @@ impl Nodes {
             let phase = match &*stage {
                 Stage::Reading => None,
                 Stage::Resuming { child, .. } => Some(of_shards(child)),
+                Stage::ResumingOrdered { blocks, .. } => Some(blocks.phase),
+                Stage::Ordering(job) => Some(job.advance()?).filter(|&phase| phase != Phase::END),
                 Stage::Preparing(preparing) => preparing.phase(&self.context),
                 Stage::Merging { unmerged, .. } => Some(of_shards(unmerged)),
                 Stage::Finished => Some(Phase::END),
@@ -188,6 +213,14 @@ impl Nodes {
                 drop((child, spills));
                 self.after_probes(node, stage + 1)
             }
+            Stage::ResumingOrdered { stage, child, spills, .. } => {
+                drop((child, spills));
+                self.after_probes(node, stage + 1)
+            }
+            Stage::Ordering(job) => match job.take() {
+                Some(summary) => self.keep_ordered(node, summary).map(|()| Stage::Finished),
+                None => Ok(Stage::Ordering(job)),
+            },
             Stage::Preparing(mut preparing) => {
                 let unmerged = Unmerged { partials: preparing.take(node), strategy: preparing.strategy };
                 let count = unmerged.strategy.shards.count();
@@ -215,12 +248,21 @@ impl Nodes {
         let (scope, run) = (self.context.scope(node), &self.runs[node]);
         for (stage, probe) in scope.node.probes.iter().enumerate().skip(first) {
             let spills = run.shared.take_deferred(stage)?;
-            if !spills.is_empty() {
-                return Ok(Stage::Resuming { stage, child: self.unmerged(probe.child), spills });
+            if spills.is_empty() {
+                continue;
             }
+            return Ok(match self.ordered(probe.child) {
+                Some(child) => Stage::ResumingOrdered { stage, blocks: child.plan_blocks(scope), child, spills },
+                None => Stage::Resuming { stage, child: self.unmerged(probe.child), spills },
+            });
         }
-        let accumulators = lock(&run.idle).drain(..).map(|sink| sink.accumulator).collect();
+        let (accumulators, writers): (Vec<_>, Vec<_>) =
+            lock(&run.idle).drain(..).map(|sink| (sink.accumulator, sink.writer)).unzip();
         scope.node.probes.iter().for_each(|probe| drop(self.take_outcome(probe.child)));
+        if scope.node.offer == Offer::Ordered {
+            let writers = writers.into_iter().flatten().collect();
+            return ordered::build(scope, writers, self.context.limits.threads).map(Stage::Ordering);
+        }
         let partials = vec![(node, run.shared.take_partials(scope, accumulators)?)];
         let mut strategy = Strategy::choose(&self.context, &partials, scope.node.reading != Reading::Probed);
         // Siblings are prepared together later. Until then, one is only flushed if it cannot wait in memory.
@@ -245,6 +287,7 @@ impl Nodes {
             lists: scope.has_lists(),
             coded: false,
             spilled: unmerged.has_spilled(),
+            orders: 0,
         });
         self.set_outcome(node, Outcome::Unmerged(Arc::new(unmerged)));
         Ok(())
@@ -276,14 +319,39 @@ impl Nodes {
             lists: scope.has_lists(),
             coded: summary.dictionary().is_some(),
             spilled,
+            orders: 0,
         });
         self.set_outcome(node, Outcome::Resident(Arc::new(summary)));
+        Ok(())
+    }
+
+    fn keep_ordered(&self, node: usize, summary: Ordered) -> Result<()> {
+        let (scope, run) = (self.context.scope(node), &self.runs[node]);
+        let spills = run.shared.take_deferred(scope.node.probes.len())?;
+        let outcome = OrderedOutcome { resident: Arc::new(summary), spills };
+        run.report.get_or_init(|| NodeReport {
+            rows: run.rows.load(Relaxed),
+            keys: outcome.resident.runs() + outcome.spilled_rows(partitions_of(0, 0)),
+            merged: outcome.spills.is_empty(),
+            direct: false,
+            shards: 1,
+            lists: !scope.node.carried_groups().is_empty(),
+            coded: false,
+            spilled: !outcome.spills.is_empty(),
+            orders: 1 + usize::from(outcome.resident.has_two_orders()),
+        });
+        run.shared.admission.release(scope);
+        self.set_outcome(node, Outcome::Ordered(Arc::new(outcome)));
         Ok(())
     }
 
     pub fn step(&self, node: usize, step: usize) -> Result<()> {
         match &*self.runs[node].stage.read().unwrap_or_else(PoisonError::into_inner) {
             Stage::Resuming { stage, child, spills } => self.resume(node, *stage, child, spills, step),
+            Stage::ResumingOrdered { stage, child, blocks, spills } => {
+                self.resume_ordered(node, *stage, (child, *blocks), spills, step)
+            }
+            Stage::Ordering(job) => job.step(step),
             Stage::Preparing(preparing) => preparing.step(&self.context, step),
             Stage::Merging { unmerged, shards } => {
                 assert!(shards[step].set(unmerged.shard(self.context.scope(node), step)?).is_ok(), "a step runs once");
@@ -304,10 +372,40 @@ impl Nodes {
         for spill in spills {
             spill.read(partitions.clone(), |rows| {
                 self.context.pool.poll()?;
-                sink.resume(stage, rows)
+                sink.resume(stage, rows, None)
             })?;
         }
         sink.lookups[stage].summary = None;
+        self.combine(sink)
+    }
+
+    fn resume_ordered(
+        &self,
+        node: usize,
+        stage: usize,
+        (child, blocks): (&OrderedOutcome, Blocks),
+        spills: &[Spill],
+        shard: usize,
+    ) -> Result<()> {
+        let (pool, partitions) = (&self.context.pool, partitions_of(shard, blocks.phase.steps.ilog2()));
+        let mut matched = Buffer::zeroed(pool, spills.iter().map(|spill| spill.rows(partitions.clone())).sum())?;
+        if matched.is_empty() {
+            return Ok(());
+        }
+        let (mut sink, scope) =
+            (self.sink(node)?, self.context.scope(self.context.plan.nodes[node].probes[stage].child));
+        child.visit_blocks(scope, blocks, shard, |block, is_last| {
+            sink.searches[stage] = Some(OrderedSearch::new(pool, block)?);
+            let mut rest = &mut *matched;
+            for spill in spills {
+                spill.read(partitions.clone(), |rows| {
+                    let matched = rest.split_off_mut(..rows.rows).expect("the rows were counted");
+                    sink.resume(stage, rows, Some(Block { matched, is_last }))
+                })?;
+            }
+            sink.searches[stage] = None;
+            Ok(())
+        })?;
         self.combine(sink)
     }
 }

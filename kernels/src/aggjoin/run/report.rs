@@ -14,11 +14,19 @@ pub struct NodeReport {
     pub lists: bool,
     pub coded: bool,
     pub spilled: bool,
+    /// In how many orders an ordered node has its rows. Zero for a table.
+    pub orders: usize,
 }
 
 impl fmt::Display for NodeReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (bound, table) = (if self.merged { "" } else { "up to " }, if self.direct { "direct" } else { "hashed" });
+        let bound = if self.merged { "" } else { "up to " };
+        let table = match self.orders {
+            0 if self.direct => "direct",
+            0 => "hashed",
+            1 => "ordered",
+            _ => "ordered twice",
+        };
         write!(f, "{} rows, {bound}{} keys, {table}", self.rows, self.keys)?;
         if self.shards > 1 {
             write!(f, ", {} shards", self.shards)?;

@@ -9,6 +9,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use super::accumulate::Additions;
 use super::limits::Shares;
+use super::ordered::Admission;
 use super::partial::Partial;
 use super::spill::{Spill, SpillWriter};
 use super::{Scope, lock};
@@ -55,8 +56,9 @@ impl<T> Turns<T> {
 
 pub struct Shared {
     tables: Turns<Partial>,
-    /// For each probe, the rows that wait for its child.
+    /// For each probe, the rows that wait for its child; and then those of an ordered node that did not fit in memory.
     deferred: Vec<Turns<SpillWriter>>,
+    pub admission: Admission,
 }
 
 /// Where one thread's entries go: to its own table, until the threads share theirs.
@@ -69,7 +71,8 @@ pub struct Accumulator {
 impl Shared {
     pub fn new(scope: Scope) -> Self {
         let threads = scope.context.limits.threads;
-        Self { tables: Turns::new(threads), deferred: scope.node.probes.iter().map(|_| Turns::new(threads)).collect() }
+        let deferred = (0..=scope.node.probes.len()).map(|_| Turns::new(threads)).collect();
+        Self { tables: Turns::new(threads), deferred, admission: Admission::default() }
     }
 
     fn new_table(&self, scope: Scope) -> Result<KeyTable> {

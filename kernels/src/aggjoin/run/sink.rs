@@ -9,8 +9,11 @@ use super::accumulate::Additions;
 use super::coding::Coding;
 use super::outer_product::accumulate_runs;
 use super::shared::{Accumulator, Shared};
-use super::{Context, Scope};
-use crate::aggjoin::edges::{Batch, Entries, Expansion, Lookup, Probed, nonzero, probe};
+use super::{Context, Scope, ordered};
+use crate::aggjoin::edges::{
+    Batch, Block, Entries, Expansion, Lookup, OrderedSearch, OrderedWriter, Probed, nonzero, probe,
+};
+use crate::aggjoin::plan::Offer;
 use crate::column::Column;
 use crate::error::Result;
 use crate::keys::KeyTable;
@@ -22,6 +25,10 @@ pub struct Sink {
     shared: Arc<Shared>,
     /// What each probe finds of its child.
     pub(super) lookups: Vec<Lookup>,
+    /// For each probe, the search of its child if that is ordered and in memory.
+    pub(super) searches: Vec<Option<OrderedSearch>>,
+    /// Takes the place of the accumulator if the node is ordered.
+    pub(super) writer: Option<OrderedWriter>,
     /// If some children carry codes, the table that accumulates by those.
     coded: Option<(Coding, KeyTable)>,
     pub(super) accumulator: Accumulator,
@@ -37,6 +44,8 @@ pub(super) struct Pipeline<'a> {
     uncoded: Scope<'a>,
     shared: &'a Shared,
     lookups: &'a [Lookup],
+    searches: &'a mut [Option<OrderedSearch>],
+    writer: Option<&'a mut OrderedWriter>,
     coded: Option<(&'a Coding, &'a mut KeyTable)>,
     accumulator: &'a mut Accumulator,
 }
@@ -47,7 +56,10 @@ impl Sink {
         let with_table = |coding: Coding| coding.apply(scope).new_table().map(|table| (coding, table));
         let (coded, accumulator) =
             (Coding::new(scope, &lookups).map(with_table).transpose()?, Accumulator::new(scope)?);
-        Ok(Self { context, node, shared, lookups, coded, accumulator, rows: 0 })
+        let search = |lookup: &Lookup| lookup.ordered.clone().map(|child| OrderedSearch::new(&context.pool, child));
+        let searches = lookups.iter().map(|lookup| search(lookup).transpose()).collect::<Result<_>>()?;
+        let writer = (scope.node.offer == Offer::Ordered).then(|| ordered::new_writer(scope)).transpose()?;
+        Ok(Self { context, node, shared, lookups, searches, writer, coded, accumulator, rows: 0 })
     }
 
     pub(super) fn pipeline(&mut self) -> Pipeline<'_> {
@@ -59,6 +71,8 @@ impl Sink {
             uncoded,
             shared: &self.shared,
             lookups: &self.lookups,
+            searches: &mut self.searches,
+            writer: self.writer.as_mut(),
             coded,
             accumulator: &mut self.accumulator,
         }
@@ -77,14 +91,14 @@ impl Sink {
         if batch.rows == 0 { Ok(()) } else { pipeline.run(0, batch) }
     }
 
-    /// Takes up rows that were put aside at probe `stage`.
-    pub(super) fn resume(&mut self, stage: usize, mut rows: WordColumns) -> Result<()> {
+    /// Takes up rows that were put aside at probe `stage`. There is a `block` if that probe's child is ordered.
+    pub(super) fn resume(&mut self, stage: usize, mut rows: WordColumns, block: Option<Block>) -> Result<()> {
         let mut pipeline = self.pipeline();
         let mut batch = Batch::new(pipeline.scope.node, rows.rows);
         for columns in pipeline.scope.node.live_columns(stage).into_iter().rev() {
             batch.fill(columns.start, rows.split_off(rows.len() - columns.len()));
         }
-        pipeline.run(stage, batch)
+        if block.is_some() { pipeline.search(stage, batch, block) } else { pipeline.run(stage, batch) }
     }
 }
 
@@ -92,6 +106,9 @@ impl Pipeline<'_> {
     /// Takes a batch from probe `stage` on, to the table.
     pub fn run(&mut self, stage: usize, batch: Batch) -> Result<()> {
         let Some(lookup) = self.lookups.get(stage) else { return self.accumulate(&batch) };
+        if self.searches[stage].is_some() {
+            return self.search(stage, batch, None);
+        }
         let Some(summary) = &lookup.summary else { return self.defer(stage, &batch) };
         match probe(batch, stage, summary, lookup.null_entry.as_deref()) {
             Probed::Nothing => Ok(()),
@@ -104,6 +121,17 @@ impl Pipeline<'_> {
         }
     }
 
+    /// As [`run`](Self::run), where the child of probe `stage` is ordered.
+    fn search(&mut self, stage: usize, batch: Batch, block: Option<Block>) -> Result<()> {
+        let mut search = self.searches[stage].take().expect("the child is in memory");
+        let (child, null_entry) =
+            (self.scope.context.scope(self.scope.node.probes[stage].child), &self.lookups[stage].null_entry);
+        let next = &mut |batch: Batch| self.run(stage + 1, batch);
+        let result = search.probe(batch, stage, (child.node, child.formats), null_entry.as_deref(), block, next);
+        self.searches[stage] = Some(search);
+        result
+    }
+
     /// Moves what was accumulated by codes to the accumulator.
     pub fn decode(&mut self) -> Result<()> {
         let Some((coding, table)) = &mut self.coded else { return Ok(()) };
@@ -111,6 +139,9 @@ impl Pipeline<'_> {
     }
 
     fn accumulate(&mut self, batch: &Batch) -> Result<()> {
+        if let Some(writer) = &mut self.writer {
+            return ordered::add(self.scope, self.shared, writer, batch);
+        }
         let rows = Additions::of_batch(self.scope, batch);
         while let Some((_, table)) = &mut self.coded {
             if rows.add_to(self.scope, table, self.accumulator.limit / 2)? {
@@ -125,6 +156,7 @@ impl Pipeline<'_> {
         let into = |table: &mut KeyTable| accumulate_runs(&self.scope.context.pool, table, expansion);
         match &mut self.coded {
             Some((_, table)) => into(table),
+            None if self.writer.is_some() => Ok(false),
             None => self.accumulator.with_table(self.scope, self.shared, into),
         }
     }

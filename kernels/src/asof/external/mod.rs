@@ -15,16 +15,18 @@ mod search;
 use std::sync::Arc;
 
 pub use partition::{Router, Sample, Splitters};
+pub(crate) use route::Routing;
+pub(crate) use search::{Partitions, unmatched_task};
 
-use super::Output;
 use super::memory::ExternalPlan;
 use super::pieces::{Piece, count_rows};
 use super::spec::Context;
+use super::{Output, Spec};
 use crate::error::Result;
 use crate::host::SharedPool;
 use crate::ordered::Time;
 
-pub(super) struct SpilledRight {
+pub(crate) struct SpilledRight {
     pub pieces: Vec<Piece>,
     pub sample: Sample,
 }
@@ -40,25 +42,31 @@ impl SpilledRight {
         all.pieces.sort_by_key(|piece| piece.order);
         Ok(all)
     }
+
+    /// Chooses the partitions. Also returns the pieces, and a line for the trace.
+    pub fn split(mut self, spec: &Spec, plan: ExternalPlan, left: &[Piece]) -> (Splitters, Vec<Piece>, String) {
+        let splitters = self.sample.split(spec.comparison, plan.share_of(self.sample.bytes()));
+        let (left, right, partitions) = (count_rows(left), count_rows(&self.pieces), splitters.partitions());
+        let report = format!("spilled {right} right rows and {left} left rows, to join in {partitions} partitions");
+        (splitters, self.pieces, report)
+    }
 }
 
 /// `left` has the rows of the left input, in order. Also returns a line for the trace.
 pub(super) fn join<T: Time>(
     context: &Arc<Context>,
     plan: ExternalPlan,
-    SpilledRight { pieces: right, mut sample }: SpilledRight,
+    right: SpilledRight,
     left: Vec<Piece>,
 ) -> (Output, String) {
     let (context, spec) = (context.clone(), &context.spec);
-    let splitters = sample.split(spec.comparison, plan.share_of(sample.bytes()));
-    let (left_rows, right_rows, partitions) = (count_rows(&left), count_rows(&right), splitters.partitions());
-    let report =
-        format!("spilled {right_rows} right rows and {left_rows} left rows, to join in {partitions} partitions");
+    let (splitters, right, report) = right.split(spec, plan, &left);
+    let (left_rows, right_rows) = (count_rows(&left), count_rows(&right));
 
     // Each side is read to be routed, and the left again to be matched.
     let rows_read = left_rows * (2 + u64::from(spec.keeps_order)) + right_rows * (1 + u64::from(spec.right.is_outer));
     let output = Output::new(plan.threads, rows_read, |workers, progress| async move {
-        let routing = route::Routing { splitters: &splitters, plan, workers: &workers, progress: &progress };
+        let routing = Routing { splitters: &splitters, plan, workers: &workers, progress: &progress };
         let right = routing.right::<T>(&context, right).await?;
         if context.spec.keeps_order {
             return reorder::join::<T>(&context, routing, right, left).await;

@@ -117,6 +117,16 @@ impl Splitters {
         self.cuts.len() + 1
     }
 
+    /// No row of the partition before this one that has our first key is later than this.
+    pub fn time_before(&self, partition: usize) -> Option<u128> {
+        self.cuts.get(partition.wrapping_sub(1)).map(|cut| u128::from(cut[1]) << 64 | u128::from(cut[2]))
+    }
+
+    /// Whether a partition, which is neither the first nor the last, begins and ends with keys of the same hash.
+    pub fn has_one_key(&self, partition: usize) -> bool {
+        self.cuts[partition - 1][0] == self.cuts[partition][0]
+    }
+
     fn partition_of(&self, rank: Rank) -> u32 {
         let forward = self.comparison.forward;
         self.cuts.partition_point(|&cut| if forward { cut < rank } else { cut <= rank }) as u32

@@ -18,10 +18,10 @@ const ROUTING_BYTES: u64 = 16;
 
 /// The pieces of each partition, in input order. One more list at the end has the rows that cannot match, if the side
 /// is an outer one.
-pub(super) type Routed = Vec<Vec<Piece>>;
+pub(crate) type Routed = Vec<Vec<Piece>>;
 
 #[derive(Clone, Copy)]
-pub(super) struct Routing<'a> {
+pub(crate) struct Routing<'a> {
     pub splitters: &'a Splitters,
     pub plan: ExternalPlan,
     pub workers: &'a Workers,

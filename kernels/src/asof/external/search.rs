@@ -18,9 +18,9 @@ use crate::ordered::Time;
 use crate::rows::{ColumnSink, MatchedFlags, RowStore, is_row};
 
 /// The right side, as the searches share it.
-pub(super) struct Partitions {
+pub(crate) struct Partitions {
     context: Arc<Context>,
-    splitters: Splitters,
+    pub splitters: Splitters,
     /// The partitions in the direction in which left rows move on. Searches start in this order.
     sequence: Vec<usize>,
     /// There are flags only for RIGHT and FULL joins.
@@ -50,7 +50,7 @@ impl Partitions {
     }
 
     /// A search for each partition.
-    pub fn searches<T: Time>(self: &Arc<Self>, mut left: Routed) -> Vec<Search<T>> {
+    pub(super) fn searches<T: Time>(self: &Arc<Self>, mut left: Routed) -> Vec<Search<T>> {
         let Context { pool, spec } = &*self.context;
         let search = |&start: &usize| Search {
             partitions: self.clone(),
@@ -64,7 +64,7 @@ impl Partitions {
         self.sequence.iter().map(search).collect()
     }
 
-    fn load<T: Time>(&self, partition: usize) -> Result<Matcher<T>> {
+    pub fn load<T: Time>(&self, partition: usize) -> Result<Arc<IndexedRows<T>>> {
         let Context { pool, spec } = &*self.context;
         let mut writer = RightWriter::new(&self.context, false)?;
         let mut reader = PieceReader::of_side(pool, spec, &spec.right);
@@ -78,7 +78,19 @@ impl Partitions {
             reader.read(&piece, |rows| writer.append(rows, 0))?;
         }
         let job = AsyncJob::new(1, |workers| async move { IndexedRows::build(vec![writer], &workers).await });
-        Matcher::new(&self.context, Arc::new(job.finish()?))
+        job.finish().map(Arc::new)
+    }
+
+    /// Notes that the search from `start` has ended. Returns the partitions that no search can reach any more, each with
+    /// its pieces.
+    pub fn end(&self, start: usize) -> Vec<(usize, Vec<Piece>)> {
+        let (mut state, mut settled) = (lock(&self.state), Vec::new());
+        state.ended[start] = true;
+        while let Some(&partition) = self.sequence.get(state.settled).filter(|&&next| state.ended[next]) {
+            settled.push((partition, std::mem::take(&mut state.pieces[partition])));
+            state.settled += 1;
+        }
+        settled
     }
 }
 
@@ -123,7 +135,7 @@ impl<T: Time> Search<T> {
         progress.add(if partition == self.start { piece.rows } else { 0 });
         let matcher = match &mut self.matcher {
             Some(matcher) => matcher,
-            absent => absent.insert(self.partitions.load(partition)?),
+            absent => absent.insert(Matcher::new(context, self.partitions.load(partition)?)?),
         };
         self.reader.read(&piece, |left| {
             let found = matcher.find(left.search)?;
@@ -141,15 +153,9 @@ impl<T: Time> Search<T> {
         })
     }
 
-    /// Returns the partitions that no search can reach now that this one has ended, each with its pieces.
+    /// See [`Partitions::end`].
     pub fn end(self) -> Vec<(usize, Vec<Piece>)> {
-        let (mut state, mut settled) = (lock(&self.partitions.state), Vec::new());
-        state.ended[self.start] = true;
-        while let Some(&partition) = self.partitions.sequence.get(state.settled).filter(|&&next| state.ended[next]) {
-            settled.push((partition, std::mem::take(&mut state.pieces[partition])));
-            state.settled += 1;
-        }
-        settled
+        self.partitions.end(self.start)
     }
 }
 
@@ -198,7 +204,7 @@ impl<T: Time> Task for SearchTask<T> {
 }
 
 /// Gives the right rows of a partition that no left row has chosen.
-pub(super) fn unmatched_task(context: &Arc<Context>, matched: &Arc<MatchedFlags>, pieces: Vec<Piece>) -> Box<dyn Task> {
+pub(crate) fn unmatched_task(context: &Arc<Context>, matched: &Arc<MatchedFlags>, pieces: Vec<Piece>) -> Box<dyn Task> {
     let reader = PieceReader::new(&context.pool, &context.spec.right.output, &[]);
     Box::new(UnmatchedPieces {
         context: context.clone(),

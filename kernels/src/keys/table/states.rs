@@ -30,11 +30,18 @@ pub struct StoredState<'a> {
 }
 
 impl<'a> StoredState<'a> {
+    /// One row of `columns`, whose words are copied to `scratch`.
+    pub fn of_row(columns: &'a WordColumns, row: usize, scratch: &'a mut Vec<u64>) -> Self {
+        scratch.clear();
+        scratch.extend(columns.iter().map(|words| words[row]));
+        Self { words: scratch, checked: (scratch, columns.layout()) }
+    }
+
     #[inline]
     pub fn text(self, word: usize) -> Text<'a> {
         let (words, layout) = self.checked;
         assert!(layout.texts().contains(&word));
-        // SAFETY: a text of a state is all zeros, or points into the table's arena.
+        // SAFETY: a text of a state is all zeros, points into the table's arena, or is one of the columns'.
         unsafe { Text::from_words([words[word], words[word + 1]]) }
     }
 }

@@ -5,12 +5,13 @@ use merganser_driver::Order;
 use crate::aggregates::{aggregate, distinct_aggregate};
 use crate::expressions::{Expression, Input};
 use crate::fallible::fallible;
+use crate::inequalities::interval_columns;
 use crate::join_tree::{JoinTree, equality};
 use crate::leaves::CTE_HINTS;
 use crate::query::{Case, Query, without_each};
 use crate::random::Random;
 use crate::tables::{Codes, Column, Table};
-use crate::types::{BIGINT, HUGE_FLOAT, KEY_FAMILIES, NUMBERS};
+use crate::types::{BIGINT, HUGE_FLOAT, KEY_FAMILIES, NUMBERS, TIME_FAMILIES};
 
 /// What stands around the join, or around the aggregate.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,6 +52,8 @@ impl Query for AggJoinQuery {
         let mean = rows.iter().sum::<usize>() / rows.len();
         // k0 and k1 are of one family, as the two ends of a graph's edges are.
         let [edge, other] = [(); 2].map(|()| (random.pick(KEY_FAMILIES), 1 + mean / random.pick(&[1, 1, 2, 4, 12])));
+        let times = if random.percent(75) { random.pick(TIME_FAMILIES) } else { random.pick(KEY_FAMILIES) };
+        let span = 1 + mean / random.pick(&[1, 1, 3, 20]);
         let table = |(number, rows)| {
             let group = (random.pick(KEY_FAMILIES), random.pick(&[2, 5, 30]));
             let value = (NUMBERS, random.pick(&[5, 11, 100]));
@@ -61,7 +64,8 @@ impl Query for AggJoinQuery {
                 let codes = Codes::scattered(random, rows, domain);
                 Column::new(random, name, family, codes)
             });
-            Table::new(random, number, rows, columns.into())
+            let interval = interval_columns(random, times, rows, span);
+            Table::new(random, number, rows, columns.into_iter().chain(interval).collect())
         };
         rows.iter().copied().enumerate().map(table).collect()
     }
@@ -100,7 +104,7 @@ impl Query for AggJoinQuery {
     fn case(&self) -> Case {
         let sql = self.sql();
         Case {
-            settings: format!("SET aggjoin_mode = '{}';", self.mode),
+            settings: format!("SET aggjoin_mode = '{0}'; SET range_stream_mode = '{0}';", self.mode),
             official_settings: "",
             reference: sql.clone(),
             sql,

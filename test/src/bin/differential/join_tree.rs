@@ -1,6 +1,8 @@
-//! Random FROM clauses: chains, stars, self-joins and bushy trees, now and then with a cycle or a residual predicate.
+//! Random FROM clauses: chains, stars, self-joins and bushy trees, now and then with a cycle, inequalities or a
+//! residual predicate.
 
 use crate::expressions::{Input, KeyEquality, key_equality};
+use crate::inequalities::inequalities;
 use crate::leaves::{Feature, Leaf};
 use crate::query::without_each;
 use crate::random::Random;
@@ -133,6 +135,9 @@ fn conditions(random: &mut Random, parents: &[Input], child: &Input) -> (Vec<Str
         return (vec!["true".into()], 1.0);
     }
     let parent = random.pick(parents);
+    if random.percent(4) {
+        return (inequalities(random, &parent, child), 0.5);
+    }
     let first = equality(random, &parent, child);
     let mut on = vec![first.sql];
     match random.below(100) {
@@ -145,6 +150,7 @@ fn conditions(random: &mut Random, parents: &[Input], child: &Input) -> (Vec<Str
         17..=23 => on.push(parent.predicate(random)),
         24..=30 => on.push(child.predicate(random)),
         31..=33 => on.push(format!("{}.id {} {}.id", parent.alias, random.pick(&["<", "<>"]), child.alias)),
+        34..=53 => on.extend(inequalities(random, &parent, child)),
         _ => {}
     }
     (on, first.share)

@@ -6,11 +6,14 @@ mod asof;
 mod expressions;
 mod fallible;
 mod finding;
+mod inequalities;
 mod join_tree;
 mod judge;
+mod latest;
 mod leaves;
 mod query;
 mod random;
+mod range_join;
 mod round;
 mod session;
 mod storage;
@@ -46,9 +49,9 @@ struct Options {
     /// The official shell. With --host, the oracle is that host without --before
     #[arg(long, default_value = OFFICIAL_SHELL, conflicts_with = "host")]
     oracle: PathBuf,
-    /// Test only this operator
-    #[arg(long)]
-    only: Option<Operator>,
+    /// Test only these operators
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<Operator>,
     /// Queries for each operator
     #[arg(long, default_value_t = 1500)]
     queries: u64,
@@ -85,6 +88,9 @@ struct Options {
 enum Operator {
     Aggjoin,
     Asof,
+    Range,
+    /// RANGE_STREAM, for each row's latest or nearest partners
+    Latest,
 }
 
 impl Options {
@@ -129,7 +135,14 @@ fn run<Q: Query>(options: &Options) -> Result<bool> {
 
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
-    let aggjoin = options.only == Some(Operator::Asof) || run::<aggjoin::AggJoinQuery>(&options)?;
-    let asof = options.only == Some(Operator::Aggjoin) || run::<asof::AsOfQuery>(&options)?;
-    Ok(if aggjoin && asof { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    let mut passes = true;
+    for operator in if options.only.is_empty() { Operator::value_variants() } else { &options.only } {
+        passes &= match operator {
+            Operator::Aggjoin => run::<aggjoin::AggJoinQuery>(&options),
+            Operator::Asof => run::<asof::AsOfQuery>(&options),
+            Operator::Range => run::<range_join::RangeQuery>(&options),
+            Operator::Latest => run::<latest::LatestQuery>(&options),
+        }?;
+    }
+    Ok(if passes { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

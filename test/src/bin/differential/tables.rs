@@ -54,6 +54,13 @@ impl Codes {
         };
         Self { formula, collision: 1.0 / span as f64 }
     }
+
+    /// The ends of intervals that start at these codes: of one length, of many, a few long ones, or some before their start.
+    pub fn ends(&self, random: &mut Random) -> Self {
+        let length = random.pick(&["2", "# % 4", "# % 40", "if(# % 20 = 0, 90, # % 3)", "(# % 9)::BIGINT - 3"]);
+        let length = length.replace('#', &random.row_hash());
+        Self { formula: format!("greatest({} + ({length})::BIGINT, 0)", self.formula), ..*self }
+    }
 }
 
 impl Column {

@@ -168,6 +168,21 @@ pub const KEY_FAMILIES: &[Family] = &[
     &[STRUCT],
 ];
 
+/// The types that joins on inequalities are most often on.
+pub const TIME_FAMILIES: &[Family] = &[
+    &[INTEGER],
+    &[BIGINT],
+    &[SMALLINT, INTEGER, BIGINT],
+    &[UINTEGER, UBIGINT],
+    &[DECIMAL_32, DECIMAL_64],
+    &[DOUBLE],
+    &[FLOAT],
+    &[DATE],
+    &[DATE, TIMESTAMP],
+    &[TIMESTAMP],
+    &[TIMESTAMPTZ],
+];
+
 pub const NUMBERS: Family = &[
     TINYINT,
     SMALLINT,

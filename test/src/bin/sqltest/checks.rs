@@ -32,6 +32,10 @@ impl<'a> Checks<'a> {
                     checks.uses.push(operator);
                     checks.baseline.push("aggjoin_mode = 'off'");
                 }
+                ("compare", operator @ "RANGE_STREAM") => {
+                    checks.uses.push(operator);
+                    checks.baseline.push("range_stream_mode = 'off'");
+                }
                 ("compare", operator @ "ASOF_STREAM") => {
                     checks.uses.push(operator);
                     checks.baseline.push("asof_stream = false");

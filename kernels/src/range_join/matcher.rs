@@ -1,0 +1,225 @@
+//! One thread's search of one index: from a batch of left rows to its result, a batch at a time.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::cut::Window;
+use super::shape::LeftBands;
+use super::{Best, Shape, Yield};
+use crate::asof::{Context, IndexedRows, PairTest, Verdict, stored_tested};
+use crate::cache::{gather_strided, prefetch};
+use crate::column::{BATCH_ROWS, Column, gather, select};
+use crate::error::Result;
+use crate::host::Buffer;
+use crate::host::scheduler::Workers;
+use crate::ordered::{BandCursors, Bands, Cursors, Points, Ties, Time, Zones};
+use crate::rows::{MatchedFlags, NO_ROW, Values};
+
+/// What every part of one range join needs.
+pub(super) struct Plan {
+    /// Its spec is that of the kept form.
+    pub context: Arc<Context>,
+    pub shape: Shape,
+    /// How many columns of the left and of the right side the extra predicate reads.
+    pub tested: [usize; 2],
+}
+
+/// Right rows that can be searched.
+pub(super) struct Searchable<T> {
+    pub rows: Arc<IndexedRows<T>>,
+    zones: Option<Zones<T>>,
+    matched: Option<Arc<MatchedFlags>>,
+}
+
+impl<T: Time> Searchable<T> {
+    pub async fn new(
+        plan: &Plan,
+        rows: Arc<IndexedRows<T>>,
+        matched: Option<Arc<MatchedFlags>>,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let (Context { pool, spec }, mut zones) = (&*plan.context, None);
+        if plan.shape.axes.len() > 1 {
+            let column = stored_tested(spec)[plan.tested[1]];
+            let times: Buffer<T> = rows.store.numbers(pool, column, rows.index.rows(), workers).await?;
+            zones = Some(Zones::new(pool, &times, rows.index.starts())?);
+        }
+        Ok(Self { rows, zones, matched })
+    }
+}
+
+/// Rows of the result: a left row of the batch, with a right row or [`NO_ROW`].
+#[derive(Default)]
+pub(super) struct Pairs {
+    pub left: Vec<u32>,
+    pub right: Vec<u32>,
+}
+
+pub(super) struct Matcher<T> {
+    plan: Arc<Plan>,
+    pub right: Arc<Searchable<T>>,
+    cursors: BandCursors,
+    origin_cursors: Cursors,
+    test: Option<Box<dyn PairTest>>,
+    /// Of the batch. Its `found` counts the partners of each row.
+    pub left: LeftBands<T>,
+    /// The places that are still to be proposed, each with its left row, the last first.
+    pending: Vec<(u32, Range<u32>)>,
+    /// The rows that may need more places than they have been given, and how many each gets next.
+    windows: Vec<Window<T>>,
+    growth: u32,
+    /// Each row's partners in earlier indexes.
+    earlier: Vec<u32>,
+}
+
+impl<T: Time> Matcher<T> {
+    pub fn new(plan: &Arc<Plan>, right: Arc<Searchable<T>>) -> Result<Self> {
+        let (Context { pool, spec }, index) = (&*plan.context, &right.rows.index);
+        Ok(Self {
+            cursors: BandCursors::new(pool, index)?,
+            origin_cursors: Cursors::new(pool, index)?,
+            test: spec.predicate.as_ref().map(|predicate| predicate.new_test()).transpose()?,
+            left: LeftBands { bands: Vec::new(), origin: None, found: Vec::new() },
+            pending: Vec::new(),
+            windows: Vec::new(),
+            growth: 0,
+            earlier: Vec::new(),
+            plan: plan.clone(),
+            right,
+        })
+    }
+
+    /// Begins a batch, given its [`slots`](Self::slots).
+    pub fn start(&mut self, slots: &[u32], mut left: LeftBands<T>) {
+        let (shape, index) = (&self.plan.shape, &self.right.rows.index);
+        let [starts, ends] = self.cursors.places(index, &shape.axes[0], slots, &left.bands[0]);
+        if let Some(zones) = &self.right.zones {
+            ends.iter().for_each(|&end| zones.prefetch(end));
+        }
+        self.earlier = std::mem::replace(&mut left.found, vec![0; slots.len()]);
+        let is_open = |row: usize| left.bands[1..].iter().all(|second| second.low[row] <= second.high[row]);
+        let rows = (0..slots.len()).filter(|&row| starts[row] < ends[row] && is_open(row));
+        let bands = rows.map(|row| (row as u32, starts[row]..ends[row]));
+        let window = |row, band, at: u32, origin| Window { row, band, taken: at..at, origin };
+        self.growth = shape.cut.map_or(1, |cut| cut.rows);
+        match (shape.yields, shape.cut.map(|cut| cut.best), &left.origin) {
+            (Yield::Pairs, None, _) => self.pending.extend(bands.rev()),
+            (Yield::Matched | Yield::Unmatched, ..) if self.test.is_none() => {
+                let second = self.right.zones.as_ref().zip(left.bands.get(1));
+                for (row, band) in bands.map(|(row, band)| (row as usize, band)) {
+                    let has_any = |(zones, bands): (&Zones<T>, &Bands<T>)| {
+                        zones.last_stretch(band, bands.low[row], bands.high[row]).is_some()
+                    };
+                    left.found[row] = second.is_none_or(has_any).into();
+                }
+            }
+            (_, Some(Best::Nearest), Some(origins)) => {
+                let boundaries = self.origin_cursors.boundaries(index, slots, origins.values(), Ties::AfterBoundary);
+                for (row, band) in bands {
+                    let at = boundaries[row as usize].clamp(band.start, band.end);
+                    match origins.get(row as usize).filter(|&origin| shape.axes[0].is_finite(origin)) {
+                        Some(origin) => self.windows.push(window(row, band, at, origin)),
+                        // No partner is nearer than another.
+                        None => self.pending.push((row, band)),
+                    }
+                }
+            }
+            (_, best, _) => self.windows.extend(bands.map(|(row, band)| {
+                let at = if best == Some(Best::Earliest) { band.start } else { band.end };
+                window(row, band, at, T::default())
+            })),
+        }
+        self.windows
+            .iter()
+            .for_each(|window| prefetch(index.times().as_ptr().wrapping_add(window.taken.start as usize)));
+        self.left = left;
+    }
+
+    /// The slot of each left row, given the `keys`.
+    pub fn slots(&self, keys: &[Column], left: &LeftBands<T>) -> Vec<u32> {
+        let columns = [keys, &[Column::of_numbers(T::KIND, &left.bands[0].high, None)]].concat();
+        self.right.rows.index.slots(&Points::new(&self.plan.context.spec.keys, &columns))
+    }
+
+    /// Whether the batch has had all its pairs.
+    pub fn is_done(&mut self) -> bool {
+        let (shape, times) = (&self.plan.shape, self.right.rows.index.times());
+        while self.pending.is_empty() && !self.windows.is_empty() {
+            let (wanted, best) = shape.cut.map_or((1, None), |cut| (cut.rows, Some(cut.best)));
+            self.windows.retain(|window| self.left.found[window.row as usize] < wanted && !window.is_whole());
+            for window in self.windows.iter_mut().rev() {
+                let added = window.grow(best, self.growth, &shape.axes[0], times);
+                self.pending
+                    .extend(added.into_iter().filter(|places| !places.is_empty()).map(|places| (window.row, places)));
+            }
+            self.growth = self.growth.saturating_mul(2);
+        }
+        self.pending.is_empty()
+    }
+
+    /// Tests the next candidates, and returns those that are pairs of the result. `tested` are the left's columns.
+    pub fn next(&mut self, tested: &[Column]) -> Result<Pairs> {
+        let (left, places) = self.propose();
+        let (Plan { context, shape, tested: [_, right_tested] }, rows) = (&*self.plan, &self.right.rows);
+        context.pool.poll()?;
+        let mut pairs = Pairs { left, right: gather_strided(rows.index.rows(), 1, &places) };
+        if let Some(test) = self.test.as_mut().filter(|_| !places.is_empty()) {
+            let verdicts = test.judge(places.len(), &|sink| {
+                for (column, values) in Values::pick(tested, &pairs.left).iter().enumerate() {
+                    sink.copy(column, &values.column())?;
+                }
+                rows.store.write(
+                    stored_tested(&context.spec).into_iter().take(*right_tested),
+                    &pairs.right,
+                    sink,
+                    tested.len(),
+                )
+            })?;
+            let passed = select(0..places.len(), |pair| verdicts[pair] == Verdict::Passes);
+            pairs = Pairs { left: gather(&pairs.left, &passed), right: gather(&pairs.right, &passed) };
+        }
+        pairs.left.iter().for_each(|&row| self.left.found[row as usize] += 1);
+        self.right.matched.iter().for_each(|matched| matched.mark(&pairs.right));
+        Ok(if shape.yields == Yield::Pairs { pairs } else { Pairs::default() })
+    }
+
+    /// At most a batch of left rows, each with a place that lies within its bands.
+    fn propose(&mut self) -> (Vec<u32>, Vec<u32>) {
+        let (mut left, mut places) = (Vec::with_capacity(BATCH_ROWS), Vec::with_capacity(BATCH_ROWS));
+        let second = self.right.zones.as_ref().zip(self.left.bands.get(1));
+        while let Some((row, rest)) = self.pending.last_mut().filter(|_| left.len() < BATCH_ROWS) {
+            let stretch = match second {
+                Some((zones, bands)) => {
+                    zones.last_stretch(rest.clone(), bands.low[*row as usize], bands.high[*row as usize])
+                }
+                None => Some(rest.clone()),
+            };
+            let Range { start, end } = stretch.unwrap_or(rest.start..rest.start);
+            rest.end = start.max(end.saturating_sub((BATCH_ROWS - left.len()) as u32));
+            for place in rest.end..end {
+                left.push(*row);
+                places.push(place);
+            }
+            if rest.start == rest.end {
+                self.pending.pop();
+            }
+        }
+        (left, places)
+    }
+
+    /// Once the batch [is done](Self::is_done): makes `found` tell of the earlier indexes too.
+    pub fn settle(&mut self) {
+        self.left.found.iter_mut().zip(&self.earlier).for_each(|(found, &earlier)| *found = earlier.max(*found));
+    }
+
+    /// The left rows that are in the result without a right row, of those that `is_final` says meet no further index.
+    pub fn lone_rows(&self, is_final: impl Fn(usize) -> bool) -> Pairs {
+        let found = &self.left.found;
+        let left = match self.plan.shape.yields {
+            Yield::Matched => select(0..found.len(), |row| found[row] > 0 && is_final(row)),
+            Yield::Pairs if !self.plan.context.spec.left.is_outer => Vec::new(),
+            Yield::Pairs | Yield::Unmatched => select(0..found.len(), |row| found[row] == 0 && is_final(row)),
+        };
+        Pairs { right: vec![NO_ROW; left.len()], left }
+    }
+}
