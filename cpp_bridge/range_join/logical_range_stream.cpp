@@ -4,9 +4,12 @@
 
 namespace merganser {
 
-LogicalRangeStream::LogicalRangeStream(ClientContext &context, unique_ptr<LogicalOperator> join, RangeRecipe recipe,
-                                       const ExpressionTranslator &translator, const string &summary)
-    : spec(make_shared_ptr<JoinSpec>()), indexed(recipe.right.child) {
+LogicalRangeStream::LogicalRangeStream(ClientContext &context, unique_ptr<LogicalOperator> join,
+                                       rust::Vec<RangeRecipe> recipes, const ExpressionTranslator &translator,
+                                       const string &summary)
+    : spec(make_shared_ptr<JoinSpec>()), indexed(recipes[0].right.child) {
+	spec->range = std::move(recipes);
+	const auto &recipe = spec->range[0];
 	spec->name = RANGE_STREAM;
 	for (auto &entry : join->ParamsToString()) {
 		if (!StringUtil::StartsWith(entry.first, "__")) {
@@ -14,7 +17,6 @@ LogicalRangeStream::LogicalRangeStream(ClientContext &context, unique_ptr<Logica
 		}
 	}
 	spec->description["Search"] = summary;
-	spec->shape = std::move(recipe.shape);
 	for (auto [side, given] : {std::pair(&spec->left, &recipe.left), std::pair(&spec->right, &recipe.right)}) {
 		side->keys_and_time = translator.Make(given->search);
 		side->is_outer = given->is_outer;

@@ -9,8 +9,8 @@ namespace merganser {
 
 class LogicalRangeStream final : public LogicalExtensionOperator {
 public:
-	//! `translator` has read the join, and `summary` says what the recipe's search does
-	LogicalRangeStream(ClientContext &context, unique_ptr<LogicalOperator> join, RangeRecipe recipe,
+	//! `translator` has read the join, and `summary` says what the only recipe's search does
+	LogicalRangeStream(ClientContext &context, unique_ptr<LogicalOperator> join, rust::Vec<RangeRecipe> recipes,
 	                   const ExpressionTranslator &translator, const string &summary);
 
 	string GetName() const override {

@@ -45,9 +45,9 @@ static void StreamRange(Planning &planning, unique_ptr<LogicalOperator> &place, 
 	if (TracingPlans()) {
 		Trace(RANGE_STREAM, (recipes.empty() ? "not used for " + place->GetName() + ": " : "used: ") + string(summary));
 	}
-	for (auto &recipe : recipes) {
-		auto &join = translator.places[recipe.join].get();
-		join = make_uniq<LogicalRangeStream>(planning.context, std::move(join), std::move(recipe), translator,
+	if (!recipes.empty()) {
+		auto &join = translator.places[recipes[0].join].get();
+		join = make_uniq<LogicalRangeStream>(planning.context, std::move(join), std::move(recipes), translator,
 		                                     string(summary));
 	}
 }

@@ -31,8 +31,8 @@ struct JoinSpec {
 	const char *name = ASOF_STREAM;
 	//! What EXPLAIN shows
 	InsertionOrderPreservingMap<string> description;
-	//! Only a range join has one
-	std::optional<rust::Box<RangeShape>> shape;
+	//! A range join has one recipe, which owns its shape, and an ASOF join none
+	rust::Vec<RangeRecipe> range;
 	//! left.time >= right.time is backward and not strict
 	bool forward = false;
 	bool strict = false;

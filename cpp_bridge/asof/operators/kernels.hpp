@@ -5,8 +5,6 @@
 #include "host/trace.hpp"
 #include "merganser-bridge/src/asof.rs.h"
 
-#include <optional>
-
 namespace merganser {
 
 //! The operators' names in plans and traces

@@ -82,8 +82,8 @@ bool SeesRowOrder(Pipeline &pipeline, MetaPipeline &meta_pipeline) {
 PhysicalAsOfStream::PhysicalAsOfStream(PhysicalPlan &plan, const LogicalOperator &join, shared_ptr<const JoinSpec> spec,
                                        PhysicalOperator &left, PhysicalOperator &right,
                                        optional_ptr<PhysicalAsOfSmallLeft> small_left)
-    : PhysicalAsOfBase(plan, join.types, join.estimated_cardinality, left, spec->shape ? nullptr : &right), spec(spec),
-      small_left(small_left) {
+    : PhysicalAsOfBase(plan, join.types, join.estimated_cardinality, left, spec->range.empty() ? &right : nullptr),
+      spec(spec), small_left(small_left) {
 	children.push_back(left);
 	children.push_back(right);
 }
@@ -100,7 +100,7 @@ InsertionOrderPreservingMap<string> PhysicalAsOfStream::ParamsToString() const {
 void PhysicalAsOfStream::BuildPipelines(Pipeline &current, MetaPipeline &meta_pipeline) {
 	op_state.reset();
 	sink_state.reset();
-	keeps_order = !spec->shape && SeesRowOrder(current, meta_pipeline);
+	keeps_order = spec->range.empty() && SeesRowOrder(current, meta_pipeline);
 
 	meta_pipeline.GetState().AddPipelineOperator(current, *this);
 	vector<shared_ptr<Pipeline>> pipelines;
@@ -134,9 +134,9 @@ unique_ptr<GlobalSinkState> PhysicalAsOfStream::GetGlobalSinkState(ClientContext
 	described.keeps_order = keeps_order;
 	auto predicate = spec->HasPredicate() ? std::make_unique<AsOfPredicate>(context, spec) : nullptr;
 	const auto pool = HostPool::Create(context);
-	return make_uniq<AsOfGlobalSinkState>(spec->shape
-	                                          ? new_range_join(pool, described, **spec->shape, std::move(predicate))
-	                                          : new_asof_join(pool, described, std::move(predicate)));
+	return make_uniq<AsOfGlobalSinkState>(
+	    spec->range.empty() ? new_asof_join(pool, described, std::move(predicate))
+	                        : new_range_join(pool, described, *spec->range[0].shape, std::move(predicate)));
 }
 
 unique_ptr<LocalSinkState> PhysicalAsOfStream::GetLocalSinkState(ExecutionContext &context) const {
