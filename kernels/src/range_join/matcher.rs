@@ -15,6 +15,10 @@ use crate::host::scheduler::Workers;
 use crate::ordered::{BandCursors, Bands, Cursors, Points, Ties, Time, Zones};
 use crate::rows::{MatchedFlags, NO_ROW, Values};
 
+/// How many rows ahead to prefetch the zones. A search of them takes some tens of nanoseconds.
+const ROWS_AHEAD: usize = 16;
+const ROWS_PER_POLL: usize = 64;
+
 /// What every part of one range join needs.
 pub(super) struct Plan {
     /// Its spec is that of the kept form.
@@ -93,9 +97,6 @@ impl<T: Time> Matcher<T> {
     pub fn start(&mut self, slots: &[u32], mut left: LeftBands<T>) {
         let (shape, index) = (&self.plan.shape, &self.right.rows.index);
         let [starts, ends] = self.cursors.places(index, &shape.axes[0], slots, &left.bands[0]);
-        if let Some(zones) = &self.right.zones {
-            ends.iter().for_each(|&end| zones.prefetch(end));
-        }
         self.earlier = std::mem::replace(&mut left.found, vec![0; slots.len()]);
         let is_open = |row: usize| left.bands[1..].iter().all(|second| second.low[row] <= second.high[row]);
         let rows = (0..slots.len()).filter(|&row| starts[row] < ends[row] && is_open(row));
@@ -107,6 +108,7 @@ impl<T: Time> Matcher<T> {
             (Yield::Matched | Yield::Unmatched, ..) if self.test.is_none() => {
                 let second = self.right.zones.as_ref().zip(left.bands.get(1));
                 for (row, band) in bands.map(|(row, band)| (row as usize, band)) {
+                    second.iter().zip(ends.get(row + ROWS_AHEAD)).for_each(|((zones, _), &end)| zones.prefetch(end));
                     let has_any = |(zones, bands): (&Zones<T>, &Bands<T>)| {
                         zones.last_stretch(band, bands.low[row], bands.high[row]).is_some()
                     };
@@ -159,7 +161,7 @@ impl<T: Time> Matcher<T> {
 
     /// Tests the next candidates, and returns those that are pairs of the result. `tested` are the left's columns.
     pub fn next(&mut self, tested: &[Column]) -> Result<Pairs> {
-        let (left, places) = self.propose();
+        let (left, places) = self.propose()?;
         let (Plan { context, shape, tested: [_, right_tested] }, rows) = (&*self.plan, &self.right.rows);
         context.pool.poll()?;
         let mut pairs = Pairs { left, right: gather_strided(rows.index.rows(), 1, &places) };
@@ -184,7 +186,7 @@ impl<T: Time> Matcher<T> {
     }
 
     /// At most a batch of left rows, each with a place that lies within its bands.
-    fn propose(&mut self) -> (Vec<u32>, Vec<u32>) {
+    fn propose(&mut self) -> Result<(Vec<u32>, Vec<u32>)> {
         let (mut left, mut places) = (Vec::with_capacity(BATCH_ROWS), Vec::with_capacity(BATCH_ROWS));
         let second = self.right.zones.as_ref().zip(self.left.bands.get(1));
         while let Some((row, rest)) = self.pending.last_mut().filter(|_| left.len() < BATCH_ROWS) {
@@ -202,9 +204,17 @@ impl<T: Time> Matcher<T> {
             }
             if rest.start == rest.end {
                 self.pending.pop();
+                if let Some((zones, _)) = second {
+                    let ahead = self.pending.get(self.pending.len().wrapping_sub(ROWS_AHEAD));
+                    ahead.inspect(|(_, places)| zones.prefetch(places.end));
+                    // A row that finds nothing may still have walked over a whole run.
+                    if self.pending.len().is_multiple_of(ROWS_PER_POLL) {
+                        self.plan.context.pool.poll()?;
+                    }
+                }
             }
         }
-        (left, places)
+        Ok((left, places))
     }
 
     /// Once the batch [is done](Self::is_done): makes `found` tell of the earlier indexes too.

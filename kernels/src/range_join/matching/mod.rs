@@ -174,6 +174,9 @@ impl<'a> Join<'a> {
         }
         axes.truncate(2);
         match axes.iter().map(|planned| planned.limits.len()).sum() {
+            0 if cut.is_some() && self.keys.is_empty() && origin.is_none() => {
+                return Err("every left row has the same best partners");
+            }
             _ if cut.is_some() => {}
             0 => return Err("no condition bounds one side by the other"),
             1 if yields == Yield::Pairs && !self.force => {

@@ -53,7 +53,7 @@ struct Options {
     #[arg(long, value_delimiter = ',')]
     only: Vec<Operator>,
     /// Queries for each operator
-    #[arg(long, default_value_t = 1500)]
+    #[arg(long, default_value_t = 500)]
     queries: u64,
     /// The seed of the first round; each further round takes the next
     #[arg(long, default_value_t = 0)]

@@ -17,6 +17,9 @@ use crate::words::WordColumns;
 
 /// The stretches that the zones give are merged whenever there are so many, so that they stay in cache.
 const STRETCHES_AT_ONCE: usize = 4 * BATCH_ROWS;
+/// How many rows ahead to prefetch the zones. A search of them takes some tens of nanoseconds.
+const ROWS_AHEAD: usize = 16;
+const ROWS_PER_POLL: u32 = 64;
 
 /// One thread's search of one summary.
 pub struct OrderedSearch {
@@ -119,11 +122,8 @@ impl OrderedSearch {
                 // The partners are those that have begun, less those that have ended. That takes away too many if some
                 // have ended and not begun, so these are added again.
                 let Bands { mut low, high } = bands(1);
-                for row in (0..batch.rows)
-                    .filter(|&row| first.low[row] > first.high[row] || low[row] > high[row])
-                    .collect::<Vec<_>>()
-                {
-                    (within.ends[row], low[row]) = (within.starts[row], 0);
+                for row in select(0..batch.rows, |row| first.low[row] > first.high[row] || low[row] > high[row]) {
+                    (within.ends[row as usize], low[row as usize]) = (within.starts[row as usize], 0);
                 }
                 sums.add(&summary.first, &within)?;
                 let ended = cursors.boundaries(&second.index, slots, &low, Ties::AfterBoundary);
@@ -162,9 +162,13 @@ impl<'a> Sums<'_, 'a> {
         within: &Stretches,
         bands: &Bands<u64>,
     ) -> Result<()> {
-        within.ends.iter().for_each(|&end| zones.prefetch(end));
         let mut found = Stretches::default();
         for (row, places) in within.iter() {
+            within.ends.get(row as usize + ROWS_AHEAD).inspect(|&&end| zones.prefetch(end));
+            // A row that finds nothing may still walk over a whole run.
+            if row.is_multiple_of(ROWS_PER_POLL) {
+                self.pool.poll()?;
+            }
             let (low, high) = (bands.low[row as usize], bands.high[row as usize]);
             for stretch in zones.stretches(if low <= high { places } else { 0..0 }, low, high) {
                 match found.starts.last_mut() {
