@@ -19,7 +19,7 @@ use range::{RangeShape, match_range_join, may_pick_rows, new_range_join};
 use small_left::{AsOfLeftSink, AsOfSmallLeft, asof_left_is_small, new_asof_small_left};
 
 #[cxx::bridge(namespace = "merganser")]
-pub mod ffi {
+mod ffi {
     struct AsOfKey {
         kind: ValueKind,
         /// IS NOT DISTINCT FROM

@@ -124,7 +124,9 @@ fn deliver(rows: Option<&[u32]>, search: &[ColumnView], into: &mut [u32]) -> usi
     rows.inspect(|rows| into[..rows.len()].copy_from_slice(rows)).map_or(search[0].rows, <[u32]>::len)
 }
 
-pub struct AsOfRightSink(Kernel<Timed<RightSink<u64>, RightSink<u128>>, Timed<RangeSink<u64>, RangeSink<u128>>>);
+type AsOfSink = Timed<RightSink<u64>, RightSink<u128>>;
+
+pub struct AsOfRightSink(Kernel<AsOfSink, Timed<RangeSink<u64>, RangeSink<u128>>>);
 
 impl AsOfRightSink {
     pub fn wants_rows(&self) -> Guarded<bool> {
@@ -156,12 +158,13 @@ impl AsOfRightSink {
     }
 }
 
-#[expect(clippy::boxed_local, reason = "C++ gives up its ownership")]
 pub fn finish_right_sink(sink: Box<AsOfRightSink>) -> Guarded<()> {
     guard(|| kernel!(sink.0, sink => sink.finish()))
 }
 
-pub struct AsOfStream(Kernel<Timed<LeftStream<u64>, LeftStream<u128>>, Timed<RangeStream<u64>, RangeStream<u128>>>);
+type AsOfLeft = Timed<LeftStream<u64>, LeftStream<u128>>;
+
+pub struct AsOfStream(Kernel<AsOfLeft, Timed<RangeStream<u64>, RangeStream<u128>>>);
 
 impl AsOfStream {
     /// # Safety

@@ -37,7 +37,6 @@ impl AsOfSmallLeft {
         guard(|| Ok(Box::new(AsOfLeftSink(timed!(&self.0, left => SmallLeftSink::new(left))))))
     }
 
-    #[expect(clippy::boxed_local, reason = "C++ gives up its ownership")]
     pub fn finish_sink(&self, sink: Box<AsOfLeftSink>) -> Guarded<()> {
         guard(|| timed!(&self.0, left => sink.0.finish(left)))
     }

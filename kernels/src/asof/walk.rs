@@ -100,7 +100,7 @@ mod tests {
             let (age, rarity) = ([1, 30, u64::MAX][case.random.usize(..3)], [1, 3, 200][case.random.usize(..3)]);
             let verdict = |left: usize, right: usize| match case.left[left].time.zip(case.right[right].time) {
                 Some((l, r)) if l.abs_diff(r) > age => Verdict::OutOfBounds,
-                _ if (left * 31 + right * 17) % rarity == 0 => Verdict::Passes,
+                _ if (left * 31 + right * 17).is_multiple_of(rarity) => Verdict::Passes,
                 _ => Verdict::Fails,
             };
 

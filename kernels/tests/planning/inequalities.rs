@@ -7,7 +7,10 @@ use merganser_kernels::ordered::{Gap, Inequality};
 
 use crate::build::{INTEGER, call, cast, column, integer, node};
 
-const ORDERS: [(Comparison, fn(i64, i64) -> bool); 4] = [
+type Holds = fn(i64, i64) -> bool;
+type Measure = fn(i64) -> i64;
+
+const ORDERS: [(Comparison, Holds); 4] = [
     (Comparison::Less, |a, b| a < b),
     (Comparison::LessOrEqual, |a, b| a <= b),
     (Comparison::Greater, |a, b| a > b),
@@ -23,7 +26,7 @@ fn reading(condition: &Scalar) -> Option<(Vec<Inequality<Scalar>>, bool)> {
 fn a_limit_on_a_difference_is_read_exactly() {
     let [a, b] = [0, 1].map(|table| column(table, 0, INTEGER));
     let difference = call("-", &[&a, &b]);
-    let measures: [(Scalar, fn(i64) -> i64); 3] =
+    let measures: [(Scalar, Measure); 3] =
         [(cast(&difference, Type::BIGINT), |d| d), (call("abs", &[&difference]), i64::abs), (difference, |d| d)];
     let mut read_ones = 0;
     for ((measured, measure), (comparison, holds)) in measures.iter().flat_map(|m| ORDERS.map(|order| (m, order))) {

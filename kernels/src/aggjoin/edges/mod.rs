@@ -37,6 +37,7 @@ use crate::host::SharedPool;
 use crate::keys::{KeyFormat, KeyTable, Keys, Shards};
 
 /// A node's finished table, in the form that its [`Offer`] names.
+#[expect(clippy::large_enum_variant, reason = "a node has one, behind an `Arc`")]
 pub enum Summary {
     Keyed(Keyed),
     Listed(Listed),

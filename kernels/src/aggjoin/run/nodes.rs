@@ -32,6 +32,7 @@ use crate::keys::{KeyFormat, Shards};
 /// One thread copies this much in about three milliseconds, and each look-up then saves two nanoseconds.
 const MOST_CONCATENATED_BYTES: usize = 32 << 20;
 
+#[expect(clippy::large_enum_variant, reason = "a node has one")]
 enum Stage {
     Reading,
     /// Each step loads one shard of the child of probe `stage`, and takes up the rows that were put aside for it.
