@@ -29,10 +29,10 @@ fn temporary_space_follows_the_inputs() {
     );
     for time in ["i", "i * 7919 % 1000000"] {
         let left = format!("(SELECT i, {time} AS t FROM range(1000000) x(i)) l");
-        // A streaming window sees the order of its input.
-        for number in ["l.i + 1", "row_number() OVER ()"] {
+        // A limit this large sees the order of its input, and stores none of it.
+        for limit in ["", "LIMIT 900001"] {
             let query = |text: &str, from: &str| {
-                format!("SELECT sum(hash(n, text[:9])) FROM (SELECT {number} AS n, {text} AS text FROM {from})")
+                format!("SELECT sum(hash(i, text[:9])) FROM (SELECT l.i, {text} AS text FROM {from} {limit})")
             };
             let join = query("r.text", &format!("{left} ASOF JOIN r ON l.t >= r.t"));
             assert_agrees(&mut shell, &join, &query("md5((l.t // 10)::TEXT)", &left));
@@ -58,8 +58,8 @@ fn a_large_nested_value_is_not_copied_for_each_left_row() {
                 let from = format!("FROM l ASOF {join} JOIN r ON l.t >= r.t {predicate}");
                 let oracle = format!("SELECT sum(t // 3000) + {unmatched} FROM l");
                 assert_agrees(&mut shell, &format!("SELECT sum({first}) {from}"), &oracle);
-                let in_order = format!("SELECT {first} AS first, row_number() OVER () AS n {from}");
-                assert_agrees(&mut shell, &format!("SELECT sum(first * sign(n)) FROM ({in_order})"), &oracle);
+                let in_order = format!("SELECT {first} AS first {from} LIMIT 900001");
+                assert_agrees(&mut shell, &format!("SELECT sum(first) FROM ({in_order})"), &oracle);
             }
         }
     }
