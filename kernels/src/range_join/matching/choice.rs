@@ -66,10 +66,14 @@ impl Choice {
         })
     }
 
-    /// `None` unless the partitions are the other side's, and the first key that is not follows a time of this side.
+    /// `None` unless a left row's partners share a partition, and the first key in which they differ follows their time.
     pub(super) fn order(&self, join: &Join, indexed: usize) -> Option<Order> {
         let is_left = |scalar: &Scalar| join.is_of(1 - indexed, scalar);
-        let key = self.keys.iter().find(|key| !is_left(&key.value)).filter(|_| self.partitions.iter().all(is_left))?;
+        // DuckDB reads either side's key in place of the other's. A left row's partners all have the same one.
+        let is_key = |scalar: &Scalar| join.keys.iter().any(|key| key[indexed] == *same_order(scalar));
+        let is_shared = |scalar: &Scalar| is_left(scalar) || is_key(scalar);
+        let key = self.keys.iter().find(|key| !is_shared(&key.value));
+        let key = key.filter(|_| self.partitions.iter().all(is_shared))?;
         let (value, nulls_first) = (same_order(&key.value), key.nulls_first);
         if join.is_of(indexed, value) {
             let best = if key.descending { Best::Latest } else { Best::Earliest };
