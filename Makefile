@@ -6,11 +6,20 @@ RELEASE := build/release
 EXTENSION := $(RELEASE)/aggjoin.duckdb_extension
 OFFICIAL := build/official/duckdb
 TOOLS := build/tools/bin
+BUILD_WHEEL := $(TOOLS)/hatchling build --target wheel --directory
+KNOWN_VERSIONS = $(shell bash -c 'source scripts/common.sh && known_versions')
+OLDEST_VERSION = $(firstword $(KNOWN_VERSIONS))
+# The release of DuckDB in duckdb-wasm's stable build. wasm/package.json also names a build on 2.0.0.
+WASM_VERSIONS ?= 1.4.3
 
 common = $(shell bash -c 'source scripts/common.sh && echo $$$1')
 DIST = merganser-$(call common,VERSION)-linux-$(shell uname -m)
 
-.PHONY: release shell debug extension wheel engine install dist demo clean python-tools
+# Only micromamba can fetch the old libraries that make a wheel portable.
+WHEEL_TOOLCHAIN = $(or $(DUCKDB_PLATFORM),$(shell bash -c \
+  'source scripts/common.sh && type -P micromamba >/dev/null && native_platform || echo native'))
+
+.PHONY: release shell debug extension wasm wasm-build-only wheel quick-wheel engine install dist demo clean python-tools
 .PHONY: test test-kernels test-shell test-clients test-extension test-scripts smoke sanitize lint
 .PHONY: apply-patches export-patches
 # Ninja and cargo use every core already, and the targets share build folders.
@@ -33,8 +42,25 @@ extension: engine
 	@scripts/build release extension
 endif
 
+wasm-build-only:
+	@scripts/build-extension wasm_eh $(WASM_VERSIONS)
+
+wasm: wasm-build-only wasm/node_modules
+	cd wasm && node build_demo.mjs
+
+wasm/node_modules: wasm/package-lock.json
+	@scripts/install-tools node
+	cd wasm && npm ci --no-audit --no-fund --ignore-scripts
+
 wheel: python-tools
-	$(TOOLS)/hatchling build --target wheel --directory build/dist
+	@test $(WHEEL_TOOLCHAIN) != native || \
+		echo "warning: this wheel needs this machine's glibc or a newer one. With micromamba, 2.28 would do." >&2
+	MERGANSER_TOOLCHAIN=$(WHEEL_TOOLCHAIN) $(BUILD_WHEEL) build/dist
+
+# The wheel that `make test` tests: this machine's toolchain, and the oldest and the newest release.
+quick-wheel: python-tools
+	rm -rf build/wheel
+	MERGANSER_RELEASES="$(OLDEST_VERSION) $(call common,DUCKDB_VERSION)" $(BUILD_WHEEL) build/wheel
 
 engine:
 	@scripts/install-tools build
@@ -66,7 +92,7 @@ test-shell: release $(OFFICIAL) python-tools
 test-extension: extension $(OFFICIAL)
 	cargo run --quiet --bin sqltest -- --shell $(OFFICIAL) --before "LOAD '$(abspath $(EXTENSION))'" --label unpatched test/sql
 
-test-clients: dist wheel $(OFFICIAL)
+test-clients: dist quick-wheel $(OFFICIAL)
 	$(TOOLS)/pytest test/clients
 
 test-scripts: engine python-tools

@@ -5,9 +5,9 @@
 SITE := build/site
 WITH_SITE := PYTHONPATH="$(abspath $(SITE))"
 
-site: wheel
+site: quick-wheel
 	rm -rf $(SITE)
-	$(TOOLS)/pip install --quiet --disable-pip-version-check --no-deps --no-index --find-links build/dist \
+	$(TOOLS)/pip install --quiet --disable-pip-version-check --no-deps --no-index --find-links build/wheel \
 		--target $(SITE) merganser
 
 test: test-python

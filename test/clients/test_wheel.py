@@ -15,7 +15,7 @@ import duckdb
 @pytest.fixture(scope="module")
 def merganser(build, tmp_path_factory):
     folder = tmp_path_factory.mktemp("site") / "o'clock"
-    wheel = max((build / "dist").glob("*.whl"), key=lambda file: file.stat().st_mtime)
+    [wheel] = build.glob("wheel/*.whl")
     subprocess.run([sys.executable, "-m", "pip", "-q", "install", "--no-deps", "--target", folder, wheel], check=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(folder)
