@@ -17,9 +17,15 @@ test-python: site
 	@scripts/venv build/dbt $$(cat test/python/dbt.txt)
 	$(WITH_SITE) $(TOOLS)/pytest test/python
 
-.PHONY: test-dask
+.PHONY: test-dask test-dask-large bench-dask
 
 test: test-dask
 
 test-dask: site
 	$(WITH_SITE) $(TOOLS)/pytest test/dask
+
+test-dask-large: site
+	$(WITH_SITE) $(TOOLS)/pytest test/dask/larger_than_memory.py
+
+bench-dask: site
+	$(WITH_SITE) $(TOOLS)/python bench/cluster.py $(OPTIONS)

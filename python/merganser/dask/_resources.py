@@ -79,3 +79,7 @@ class Sizing:
     def partitions(self, size: float) -> int:
         busy = min(self.threads, math.ceil(size / SMALLEST_PARTITION))
         return self.requested or max(1, busy, math.ceil(size / self.partition_bytes))
+
+    def piece_bytes(self, size: float) -> float:
+        """What one task reads of `size` bytes of Parquet. The shuffle holds more copies of it than a join would."""
+        return min(size / self.partitions(size), self.partition_bytes / 2)

@@ -94,10 +94,7 @@ def list_pieces(graph: Graph, source: dd.DataFrame | ParquetTable, side: Side, k
         return graph.partitions(source)
     if side.on is None and isinstance(side.meta.index, pd.RangeIndex):
         raise ValueError(f"{side.name}_index needs Parquet files that store an index. Name a column instead.")
-    size = source.size(source.types)
-    # A partition takes rows from both sides.
-    target = min(size / sizing.partitions(size), sizing.partition_bytes / 2)
-    return source.pieces(source.types, target, key)
+    return source.pieces(source.types, sizing.piece_bytes(source.size(source.types)), key)
 
 
 def join_lanes(

@@ -50,7 +50,7 @@ class Distributor:
     def in_place(self, tables: Sequence[Table]) -> list[Sequence[Any]]:
         """For a query that needs no two rows of split tables to meet. Gives each partition's arguments."""
         size = sum(table.size() for table in tables)
-        pieces = [table.pieces(self.graph, size / self.sizing.partitions(size)) for table in tables]
+        pieces = [table.pieces(self.graph, self.sizing.piece_bytes(size)) for table in tables]
         rows = list(zip_longest(*pieces)) or [(None,) * len(tables)]
         return [[List() if piece is None else List(piece) for piece in row] for row in rows]
 
@@ -71,7 +71,7 @@ class Distributor:
         for table, key, placed in zip(tables, keys, folders, strict=True):
             destinations: list[Sequence[int]]
             if placed is None:
-                pieces = table.pieces(self.graph, size / self.sizing.partitions(size))
+                pieces = table.pieces(self.graph, self.sizing.piece_bytes(size))
                 destinations = [range(count)] * len(pieces)
             else:
                 pieces = [piece for piece, _ in placed]
