@@ -108,7 +108,8 @@ impl Leaf {
             21 => ordered("FROM @ LIMIT 70%"),
             22 => ordered(&format!("FROM @ USING SAMPLE 70% (bernoulli, {seed})")),
             23 => unordered(&format!("FROM @ USING SAMPLE reservoir({} ROWS) REPEATABLE ({seed})", rows / 2 + 1)),
-            24 => ordered(&format!("FROM @ TABLESAMPLE 70% (system, {seed})")),
+            // With a percentage, each thread of a scan draws its own vectors, and DuckDB's answer varies despite the seed.
+            24 => ordered(&format!("FROM @ TABLESAMPLE {} ROWS (system, {seed})", rows / 2 + 1)),
             25 | 26 => ordered("FROM @ WHERE id < 9 UNION ALL FROM @ WHERE id > 10"),
             27 => unordered(random.pick(SET_OPERATIONS)),
             28 => unordered(random.pick(REGROUPINGS)),
