@@ -2,6 +2,7 @@
 //! other one [`Kind::Other`].
 
 pub mod pairs;
+pub mod rows;
 pub mod safety;
 pub mod statistics;
 

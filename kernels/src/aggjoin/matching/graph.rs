@@ -8,6 +8,7 @@ use super::inputs::{Inputs, Role};
 use crate::aggjoin::query::{Equality, InputRef, JoinKind, NativeJoin, OuterJoin};
 use crate::expression::{ColumnId, Op, Scalar, compression, inequality};
 use crate::logical::pairs::many_pairs;
+use crate::logical::rows::likely_rows;
 use crate::logical::{JoinCondition, JoinType, Kind, LogicalPlan, Operator, OperatorId, safety};
 use crate::ordered::Inequality;
 
@@ -252,8 +253,8 @@ impl Graph<'_> {
             }
             (false, guard) => self.add_outer_join(id, kind, [&parent, &child], (keys, &edge), guard)?,
         }
-        let (probe_rows, build_rows) = (plan[sides[0]].rows, plan[sides[1]].rows);
-        self.inputs.query.native_joins.push(NativeJoin { probe_rows, build_rows, output_rows: plan[id].rows });
+        let [probe_rows, build_rows, output_rows] = [sides[0], sides[1], id].map(|id| likely_rows(plan, id));
+        self.inputs.query.native_joins.push(NativeJoin { probe_rows, build_rows, output_rows });
         Ok(Side {
             operator: id,
             leaves: parent.leaves.start..child.leaves.end,
