@@ -366,7 +366,12 @@ pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate, least_joined: 
         }
         ref joins => Some(MANY_TO_MANY_MARGIN.powi(joins.len().min(MOST_MARGINS) as i32)),
     };
-    let promised = query.native_joins.last().map_or(0.0, |join| join.output_rows);
+    // The host estimates a join on several columns from one of them, and so promises more rows than foreign keys can give.
+    // Out of cache our look-ups are no faster than its own, and only such rows would open the gate.
+    let is_out_of_cache = estimate.tables.iter().any(|table| table.entries > KEYS_IN_CACHE);
+    let largest_leaf = query.leaves.iter().map(|leaf| leaf.rows).fold(0.0, f64::max);
+    let most_rows = if margin.is_none() && is_out_of_cache { largest_leaf } else { f64::INFINITY };
+    let promised = query.native_joins.last().map_or(0.0, |join| join.output_rows.min(most_rows));
     let joined = if margin.is_some() { promised.max(least_joined) } else { promised };
     let keys = || query.equalities.iter().chain(query.outer_joins.iter().flat_map(|join| &join.keys));
     let key_inputs: HashSet<InputRef> = keys().flat_map(|key| [key.left, key.right]).collect();
@@ -381,9 +386,10 @@ pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate, least_joined: 
         }
     }
     let joins = query.native_joins.iter().map(|join| {
-        let speed = if join.build_rows <= TINY_BUILD_ROWS { TINY_BUILD_FACTOR } else { misses(join.build_rows) };
-        let probed = after_pushdown(join.probe_rows, join.output_rows);
-        join.build_rows * NATIVE_BUILD + (probed * NATIVE_PROBE + join.output_rows * NATIVE_OUTPUT) * speed
+        let [build, probe, output] =
+            [join.build_rows, join.probe_rows, join.output_rows].map(|rows| rows.min(most_rows));
+        let speed = if build <= TINY_BUILD_ROWS { TINY_BUILD_FACTOR } else { misses(build) };
+        build * NATIVE_BUILD + (after_pushdown(probe, output) * NATIVE_PROBE + output * NATIVE_OUTPUT) * speed
     });
     // A SEMI or ANTI join that builds on the parent visits each pair, though its output has none of them.
     let marks = query.outer_joins.iter().filter(|join| !join.kind.passes_columns()).map(|join| {
