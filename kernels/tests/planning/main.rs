@@ -5,5 +5,6 @@ mod evaluate;
 mod inequalities;
 mod monotonicity;
 mod polynomials;
+mod rows;
 mod safety;
 mod search;
