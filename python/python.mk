@@ -17,12 +17,16 @@ test-python: site
 	@scripts/venv build/dbt $$(cat test/python/dbt.txt)
 	$(WITH_SITE) $(TOOLS)/pytest test/python
 
-.PHONY: test-dask test-dask-large bench-dask
+.PHONY: test-dask test-dask-workers test-dask-large bench-dask
 
 test: test-dask
 
 test-dask: site
-	$(WITH_SITE) $(TOOLS)/pytest test/dask
+	$(WITH_SITE) $(TOOLS)/pytest test/dask --ignore test/dask/test_workers.py
+
+# Not part of `make test`, because one of these can hang.
+test-dask-workers: site
+	$(WITH_SITE) $(TOOLS)/pytest test/dask/test_workers.py
 
 test-dask-large: site
 	$(WITH_SITE) $(TOOLS)/pytest test/dask/larger_than_memory.py
