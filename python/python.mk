@@ -22,9 +22,8 @@ test-python: site
 test: test-dask
 
 test-dask: site
-	$(WITH_SITE) $(TOOLS)/pytest test/dask --ignore test/dask/test_workers.py
+	$(WITH_SITE) $(TOOLS)/pytest test/dask
 
-# Not part of `make test`, because one of these can hang.
 test-dask-workers: site
 	$(WITH_SITE) $(TOOLS)/pytest test/dask/test_workers.py
 

@@ -21,8 +21,10 @@ def start_cluster(**options):
     }
     # An idle cluster would spend a tenth of a core on watching itself.
     watching = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "500ms"}
+    # By default a cluster gives up a killed worker that is not back in 15 s, which is too soon on a busy machine.
+    patience = {"distributed.deploy.lost-worker-timeout": "1h"}
     with (
-        dask.config.set(watching),
+        dask.config.set(watching | patience),
         LocalCluster(**defaults | addresses | options) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):

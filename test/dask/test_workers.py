@@ -14,6 +14,7 @@ from merganser.dask._sql import tasks
 from support import assert_same_asof, assert_same_rows, cut, is_shuffled, one_duckdb, pandas_asof, start_cluster, ticks
 
 PAIRS = "SELECT l.time % 5, count(*), sum(r.id), avg(r.price) FROM l JOIN r USING (symbol) GROUP BY 1"
+RESTART_SECONDS = 300
 
 
 def explain(connection, query):
@@ -96,11 +97,11 @@ class DieOnce(WorkerPlugin):
 
 @contextmanager
 def losing_a_worker(client, task, marker):
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=RESTART_SECONDS)
     before = set(client.nthreads())
     client.register_plugin(DieOnce(task, marker))
     yield
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=RESTART_SECONDS)
     client.unregister_worker_plugin(DieOnce.name)
     assert len(before - set(client.nthreads())) == 1
 
