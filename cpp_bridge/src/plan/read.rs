@@ -33,7 +33,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn plan(&self) -> LogicalPlan {
-        LogicalPlan { operators: self.form.operators.iter().map(|operator| self.operator(operator)).collect() }
+        LogicalPlan::new(self.form.operators.iter().map(|operator| self.operator(operator)).collect())
     }
 
     fn operator(&self, form: &ffi::OperatorForm) -> Operator {

@@ -2,7 +2,7 @@
 //! other one [`Kind::Other`].
 
 pub mod pairs;
-pub mod rows;
+mod rows;
 pub mod safety;
 pub mod statistics;
 
@@ -28,7 +28,7 @@ pub struct Operator {
     /// The columns that it puts out. A filter or a join that only passes on its children's may leave this empty,
     /// unless it is a child of a union or the body of a CTE.
     pub columns: Vec<ColumnId>,
-    /// The host's estimate.
+    /// The estimated rows.
     pub rows: f64,
 }
 
@@ -171,6 +171,13 @@ impl Index<OperatorId> for LogicalPlan {
 }
 
 impl LogicalPlan {
+    /// Each operator comes after its children, and has the host's estimate of its rows.
+    pub fn new(operators: Vec<Operator>) -> Self {
+        let mut plan = Self { operators };
+        rows::correct(&mut plan);
+        plan
+    }
+
     /// The first operator, from `id` down, that is neither a projection nor a filter.
     pub fn source(&self, id: OperatorId) -> OperatorId {
         match self[id].kind {

@@ -4,18 +4,23 @@
 use super::{JoinType, Kind, LogicalPlan, OperatorId};
 use crate::expression::{ColumnId, Scalar};
 
-/// The host's estimate, less what it owes to groups that cannot exist.
-pub fn likely_rows(plan: &LogicalPlan, id: OperatorId) -> f64 {
-    let operator = &plan[id];
-    let share = |&child: &OperatorId| likely_rows(plan, child).max(1.0) / plan[child].rows.max(1.0);
-    match &operator.kind {
-        Kind::Aggregate { groups, has_grouping_sets: false, .. } => {
-            combinations(plan, operator.children[0], columns_of(groups)).min(operator.rows)
-        }
-        Kind::Projection(_) | Kind::Filter(_) | Kind::Join(JoinType::Inner, _) => {
-            operator.rows * operator.children.iter().map(share).product::<f64>()
-        }
-        _ => operator.rows,
+/// Takes from each of the host's estimates what it owes to groups that cannot exist.
+pub(super) fn correct(plan: &mut LogicalPlan) {
+    // By operator, what part of the host's estimate is left.
+    let mut shares = Vec::with_capacity(plan.operators.len());
+    for id in 0..plan.operators.len() {
+        let operator = &plan[id];
+        let rows = match &operator.kind {
+            Kind::Aggregate { groups, has_grouping_sets: false, .. } => {
+                combinations(plan, operator.children[0], columns_of(groups)).min(operator.rows)
+            }
+            Kind::Projection(_) | Kind::Filter(_) | Kind::Join(JoinType::Inner, _) => {
+                operator.rows * operator.children.iter().map(|&child| shares[child]).product::<f64>()
+            }
+            _ => operator.rows,
+        };
+        shares.push(rows.max(1.0) / operator.rows.max(1.0));
+        plan.operators[id].rows = rows;
     }
 }
 

@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use super::rows::likely_rows;
 use super::{Kind, LogicalPlan, OperatorId, Scan, safety};
 use crate::expression::facts::{Facts, magnitude_of};
 use crate::expression::inequality::{self, Difference, Reading};
@@ -105,7 +104,7 @@ impl<'a> Statistics<'a> {
             Kind::Scan(scan) => self.of_scan(scan, column, ty),
             Kind::Projection(expressions) => self.facts(&expressions[column.index]),
             Kind::Aggregate { groups, .. } => {
-                let (group, rows) = (self.facts(&groups[column.index]), likely_rows(self.plan, maker.id));
+                let (group, rows) = (self.facts(&groups[column.index]), operator.rows);
                 let distinct = Some(group.distinct.unwrap_or(0.0).max(rows)).filter(|_| groups.len() == 1);
                 Facts { nullable: true, distinct: distinct.filter(|&rows| rows > 0.0).or(group.distinct), ..group }
             }

@@ -1,7 +1,6 @@
 //! The bound on the groups of an aggregate over a join.
 
-use merganser_kernels::logical::rows::likely_rows;
-use merganser_kernels::logical::{JoinType, Kind};
+use merganser_kernels::logical::{JoinType, Kind, LogicalPlan};
 
 use crate::build::{Builder, columns};
 
@@ -17,7 +16,7 @@ fn groups_over_join(grouped: &[usize]) -> f64 {
     for (operator, rows) in [(sides[0], 1e3), (sides[1], 1e6), (join, 1e8), (aggregate, 5e7)] {
         builder.plan.operators[operator].rows = rows;
     }
-    likely_rows(&builder.plan, aggregate)
+    LogicalPlan::new(builder.plan.operators)[aggregate].rows
 }
 
 #[test]

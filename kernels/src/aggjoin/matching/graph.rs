@@ -8,7 +8,6 @@ use super::inputs::{Inputs, Role};
 use crate::aggjoin::query::{Equality, InputRef, JoinKind, NativeJoin, OuterJoin};
 use crate::expression::{ColumnId, Op, Scalar, compression, inequality};
 use crate::logical::pairs::many_pairs;
-use crate::logical::rows::likely_rows;
 use crate::logical::{JoinCondition, JoinType, Kind, LogicalPlan, Operator, OperatorId, safety};
 use crate::ordered::Inequality;
 
@@ -253,7 +252,7 @@ impl Graph<'_> {
             }
             (false, guard) => self.add_outer_join(id, kind, [&parent, &child], (keys, &edge), guard)?,
         }
-        let [probe_rows, build_rows, output_rows] = [sides[0], sides[1], id].map(|id| likely_rows(plan, id));
+        let [probe_rows, build_rows, output_rows] = [sides[0], sides[1], id].map(|id| plan[id].rows);
         self.inputs.query.native_joins.push(NativeJoin { probe_rows, build_rows, output_rows });
         Ok(Side {
             operator: id,

@@ -6,7 +6,6 @@ use crate::aggjoin::query::{Input, InputRef, Leaf, Query};
 use crate::column;
 use crate::expression::polynomial::Leaves;
 use crate::expression::{Class, ColumnId, Scalar, facts};
-use crate::logical::rows::likely_rows;
 use crate::logical::statistics::Statistics;
 use crate::logical::{Kind, LogicalPlan, OperatorId};
 
@@ -55,7 +54,7 @@ impl<'a> Inputs<'a> {
         self.plan.visit_columns(operator, &mut |column| _ = self.leaf_of_column.insert(column, leaf));
         self.statistics.add_leaf(operator, null_extended);
         self.leaves.push(MatchedLeaf { operator, inputs: Vec::new() });
-        let rows = likely_rows(self.plan, operator);
+        let rows = self.plan[operator].rows;
         let unfiltered_rows = match &self.plan[self.plan.source(operator)].kind {
             Kind::Scan(scan) => scan.unfiltered_rows.max(rows),
             _ => rows,
