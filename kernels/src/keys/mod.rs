@@ -8,8 +8,10 @@ mod compare;
 mod direct;
 mod format;
 mod hashed;
+mod numbering;
 mod table;
 
 pub use direct::{Bounds, Grid};
 pub use format::{KeyColumn, KeyFormat, Keys};
+pub use numbering::{NumberedKeys, Numbering};
 pub use table::{KeyTable, Shards, StoredState};

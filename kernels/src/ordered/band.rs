@@ -162,6 +162,21 @@ impl Axis {
         !self.open && !self.bounds.is_empty() && self.bounds.iter().all(|bound| bound.open)
     }
 
+    /// If this axis has the starts of intervals and `end` their ends, each bounded by the same point: what must be added
+    /// to a stored end to give the first stored start that no point reaches while it reaches that end.
+    pub fn beyond_end(&self, end: &Self) -> Option<i64> {
+        match (&self.bounds[..], &end.bounds[..]) {
+            (
+                &[Bound { is_upper: true, gap: Gap::Steps(before), open: false }],
+                &[Bound { is_upper: false, gap: Gap::Steps(after), open: false }],
+            ) => {
+                let shifts = i128::from(end.shifted) - i128::from(self.shifted);
+                i32::try_from(1 - i128::from(before) - i128::from(after) + shifts).ok().map(i64::from)
+            }
+            _ => None,
+        }
+    }
+
     /// The times of indexed rows as they are stored. Those that are still NULL can match nothing.
     pub fn store<'a, T: Time>(&self, mut times: Times<'a, T>) -> Times<'a, T> {
         if self.shifted {

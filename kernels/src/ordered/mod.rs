@@ -21,6 +21,7 @@ mod interpolation;
 mod log;
 mod points;
 mod search;
+mod slabs;
 mod sort;
 mod time;
 mod zones;

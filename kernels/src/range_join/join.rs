@@ -9,7 +9,7 @@ use crate::column::{BATCH_ROWS, Column};
 use crate::error::Result;
 use crate::host::scheduler::AsyncJob;
 use crate::host::{Budget, SharedPool};
-use crate::ordered::{Log, Time};
+use crate::ordered::{Log, Time, Zones};
 use crate::rows::ColumnSink;
 
 pub struct RangeJoin<T> {
@@ -24,7 +24,7 @@ impl<T: Time> RangeJoin<T> {
     pub fn new(pool: &SharedPool, budget: Budget, spec: Spec, shape: Shape) -> Arc<Self> {
         let tested = [spec.left.tested.len(), spec.right.tested.len()];
         // A second time is copied to its place, and has a reach there.
-        let zone_bytes = 3 * size_of::<T>() * (shape.axes.len() - 1);
+        let zone_bytes = shape.axes.get(1).map_or(0, Zones::<T>::bytes_per_place);
         let sides = Join::with_extra_row_bytes(pool, budget, shape.kept_spec::<T>(spec), zone_bytes);
         Arc::new(Self {
             plan: Arc::new(Plan { context: sides.context.clone(), shape, tested }),

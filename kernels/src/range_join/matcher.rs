@@ -46,7 +46,7 @@ impl<T: Time> Searchable<T> {
         if plan.shape.axes.len() > 1 {
             let column = stored_tested(spec)[plan.tested[1]];
             let times: Buffer<T> = rows.store.numbers(pool, column, rows.index.rows(), workers).await?;
-            zones = Some(Zones::new(pool, &times, rows.index.starts())?);
+            zones = Some(Zones::new(pool, &plan.shape.axes[1], &times, rows.index.starts(), workers).await?);
         }
         Ok(Self { rows, zones, matched })
     }

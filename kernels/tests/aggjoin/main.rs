@@ -8,11 +8,13 @@ mod model;
 
 use fastrand::Rng;
 use merganser_kernels::aggjoin::plan::{Plan, Refusal};
-use merganser_kernels::aggjoin::query::{Equality, InputRef, JoinKind};
+use merganser_kernels::aggjoin::query::{Equality, Function, InputRef, JoinKind};
 use merganser_kernels::aggjoin::run::NodeReport;
+use merganser_kernels::column::Kind;
 use merganser_kernels::host::PlainPool;
+use merganser_kernels::ordered::{Gap, Inequality};
 
-use case::{Case, GROUP};
+use case::{Case, GROUP, INTEGER};
 use host::Machine;
 
 /// `None` if the memory ran out.
@@ -67,6 +69,35 @@ fn ordered_edges_agree_with_the_model() {
         assert!(reports.iter().any(|leaf| leaf.orders > 0 && (leaf.lists, leaf.spilled) == (lists, spilled)));
     }
     assert!(reports.iter().any(|leaf| leaf.orders == 2));
+}
+
+#[test]
+fn merged_times_and_intervals_agree_with_the_model() {
+    let mut merged = [0; 2];
+    for seed in 0..600 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut case = Case::random(rng, 2, 200);
+        let (point, is_interval) = (InputRef { leaf: 0, input: INTEGER }, seed % 3 > 0);
+        let [start, end] = [INTEGER, GROUP].map(|input| InputRef { leaf: 1, input });
+        case.query.leaves[1].inputs[GROUP].kind = Kind::I64;
+        for (values, own) in [([start, point], 0), ([point, end], 1)].into_iter().take(1 + usize::from(is_interval)) {
+            let open = [0, 1].map(|side| side == own && rng.bool());
+            let gap = Gap::Steps(if open[own] { rng.i64(0..2) } else { rng.i64(-30..3) });
+            case.query.inequalities.push(Inequality { values, gap, open });
+        }
+        case.query
+            .aggregates
+            .retain(|sum| !is_interval || matches!(sum.function, Function::Count | Function::IntegerSum));
+        // These estimates promise many rows for each time.
+        for leaf in &mut case.query.leaves {
+            leaf.rows = 1e6;
+            leaf.inputs.iter_mut().for_each(|input| input.distinct = Some(3.0));
+        }
+        let Ok(_) = Plan::new(&case.query) else { continue };
+        let reports = check(seed, &case, Machine::new(rng.usize(1..4), seed % 4 == 0), usize::MAX).unwrap();
+        merged[usize::from(is_interval)] += usize::from(reports.iter().any(|leaf| leaf.merged_times));
+    }
+    assert!(merged.iter().all(|&cases| cases > 50), "{merged:?}");
 }
 
 #[test]

@@ -94,14 +94,12 @@ impl Entries {
         self.greatest.len()..self.columns.len()
     }
 
-    /// Returns the arena in which the texts of the former groups lie.
-    pub(super) fn replace_groups(&mut self, codes: Buffer<u64>) -> Arc<Arena> {
+    pub(super) fn replace_groups(&mut self, codes: Buffer<u64>) {
         let states = self.greatest.len();
         self.carried_bounds = bounds_of(std::slice::from_ref(&codes));
         self.columns.splice(states.., [codes]);
         self.layout = self.layout.slice(0..states);
         self.layout.append(&Layout::numbers(1));
-        self.arena.clone()
     }
 
     pub fn has_unit_weights(&self) -> bool {

@@ -38,6 +38,9 @@ const PARALLEL_ROWS: f64 = 200_000.0;
 
 /// Logging a row of an ordered node, sorting it, and copying its states to their place.
 const PER_ORDERED_ROW: f64 = 25.0;
+/// Merging the rows of equal times costs a third of sorting them, if the table stays in cache. Each thread has one.
+const LEAST_ROWS_PER_TIME: f64 = 16.0;
+const MOST_MERGED_TIMES: f64 = 100_000.0;
 /// One search of an ordered summary, for each axis.
 const PER_ORDERED_SEARCH: f64 = 20.0;
 /// An ordered list is searched once for each of its entries, whether or not that has a partner. So beyond this many
@@ -102,6 +105,8 @@ pub struct TableSize {
     pub entries: f64,
     /// See [`Expected::coding_limit`](super::node::Expected::coding_limit).
     pub coding_limit: f64,
+    /// Whether it is ordered, and has so many rows for each key and time that merging them pays.
+    pub times_repeat: bool,
 }
 
 impl Estimate {
@@ -259,7 +264,8 @@ fn delivered(query: &Query, leaf: usize, edges: &[Edge], shapes: &[Shape]) -> f6
 pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
     let keys_up: Vec<Vec<InputRef>> =
         tree.edges_up().iter().map(|edge| edge.map_or_else(Vec::new, |e| sides(&e.keys).1)).collect();
-    let is_ordered: Vec<bool> = tree.edges_up().iter().map(|edge| edge.is_some_and(|e| !e.axes.is_empty())).collect();
+    let times: Vec<Vec<InputRef>> =
+        tree.edges_up().iter().map(|edge| edge.iter().flat_map(|e| &e.axes).map(|axis| axis.time).collect()).collect();
     let mut shapes = vec![Shape::default(); query.leaves.len()];
     factors(query).for_each(|(factor, cost)| shapes[factor.leaf].aggregates += cost);
     let mut estimate = Estimate {
@@ -338,7 +344,8 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         }
         let find = if has_table && !key.is_empty() { access(&filled_key, entries) } else { 0.0 };
         pairing += pairs * (find + aggregates * if has_table { misses(entries) } else { 1.0 });
-        estimate.fused += pairing + if is_ordered[leaf] { pairs * (PER_ORDERED_ROW + 2.0 * aggregates) } else { 0.0 };
+        estimate.fused +=
+            pairing + if times[leaf].is_empty() { 0.0 } else { pairs * (PER_ORDERED_ROW + 2.0 * aggregates) };
         if hub.is_none() && query.leaves[leaf].rows < PARALLEL_ROWS {
             estimate.serial += pairing * (1.0 - 1.0 / fan_out);
         }
@@ -349,7 +356,11 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         if leaf == tree.root() && has_table && fan_out > 1.0 {
             estimate.paired_bytes = table_bytes(&inputs_at(query, &key), entries, query.aggregates.len());
         }
-        (estimate.tables[leaf], estimate.groups) = (TableSize { rows: pairs, entries, coding_limit: 0.0 }, entries);
+        let distinct_times = times[leaf].iter().map(|&time| distinct_keys(query, &[time])).reduce(f64::max);
+        let times_repeat =
+            distinct_times.is_some_and(|times| entries * times <= MOST_MERGED_TIMES.min(pairs / LEAST_ROWS_PER_TIME));
+        estimate.tables[leaf] = TableSize { rows: pairs, entries, coding_limit: 0.0, times_repeat };
+        estimate.groups = entries;
         estimate.root_rows = pairs;
         shapes[leaf] = Shape { keys, entries, carried, aggregates };
     }

@@ -37,6 +37,16 @@ pub enum Reading {
     WithSiblings,
 }
 
+/// How the rows of an ordered node are merged before they are sorted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Repeats {
+    /// There is one axis, and rows with the same key and time are merged.
+    Times,
+    /// The axes are the start and the end of an interval that must hold a point, and every state is an integer total.
+    /// An interval that starts at another's end plus `beyond` is the first to have no point in common with it.
+    Intervals { beyond: i64 },
+}
+
 #[derive(Clone, Default)]
 pub struct Node {
     pub inputs: Vec<Input>,
@@ -53,6 +63,8 @@ pub struct Node {
     pub group_inputs: Vec<usize>,
     /// The inequalities of the edge towards the parent: one axis or two, if the node is ordered.
     pub axes: Vec<PlannedAxis<InputRef>>,
+    /// `Some` if it is ordered, and has many rows for each key and time.
+    pub repeats: Option<Repeats>,
     /// One for each term. The first is the weight.
     pub accumulations: Vec<Accumulation>,
     /// The state words of the table's rows.

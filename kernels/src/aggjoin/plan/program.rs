@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::cost::TableSize;
 use super::hub::HubKind;
-use super::node::{Accumulation, Expected, Node, Offer, Operand, Probe, Reading};
+use super::node::{Accumulation, Expected, Node, Offer, Operand, Probe, Reading, Repeats};
 use super::tree::{Edge, Group, Tree};
 use crate::aggjoin::aggregates::{self, IntegerSum, Output, StateKind, Term};
 use crate::aggjoin::query::{Condition, Equality, JoinKind, Query};
@@ -97,6 +97,7 @@ pub fn compile(query: &Query, tree: &Tree, tables: &[TableSize]) -> Program {
             coding_limit: if can_code { tables[leaf].coding_limit as usize } else { 0 },
             ranges: node.expected.ranges,
         };
+        node.repeats = repeats_of(&node).filter(|_| tables[leaf].times_repeat);
         compiler.nodes[leaf] = node;
     }
     compiler.nodes[root].reading = Reading::Streamed;
@@ -120,6 +121,20 @@ pub fn compile(query: &Query, tree: &Tree, tables: &[TableSize]) -> Program {
         |group| compiler.groups[root].iter().position(|kept| kept == group).expect("every group reaches the root");
     let groups = tree.groups.iter().map(column_of).collect();
     Program { nodes: compiler.nodes, groups, outputs, checks }
+}
+
+/// How the node's rows can be merged, if it is ordered.
+fn repeats_of(node: &Node) -> Option<Repeats> {
+    match &node.axes[..] {
+        [_] => Some(Repeats::Times),
+        [start, end] if start.limits == end.limits => {
+            // A weight from a child may have saturated, and could not be taken away again.
+            let subtracts = node.probes.iter().all(|probe| !probe.kind.passes_columns())
+                && node.accumulations.iter().all(|term| term.kind.state().is_integer_total());
+            start.axis.beyond_end(&end.axis).filter(|_| subtracts).map(|beyond| Repeats::Intervals { beyond })
+        }
+        _ => None,
+    }
 }
 
 impl Compiler<'_> {

@@ -19,7 +19,11 @@ pub enum Additions<'a> {
 
 impl<'a> Additions<'a> {
     pub fn of_batch(scope: Scope, batch: &'a Batch) -> Self {
-        let keys = scope.formats.table.complete(table_key_words(batch, scope.node.probes.len()));
+        Self::with_keys(scope, batch, scope.formats.table.complete(table_key_words(batch, scope.node.probes.len())))
+    }
+
+    /// The rows of a batch, for a table that is not the node's own.
+    pub fn with_keys(scope: Scope, batch: &'a Batch, keys: Keys<'a>) -> Self {
         Self::Rows { keys, weights: batch.product(&scope.node.accumulations[0].counts), batch }
     }
 

@@ -18,6 +18,7 @@ mod ordered;
 mod outer_product;
 mod part;
 mod partial;
+mod repeats;
 mod report;
 mod restrict;
 mod shared;

@@ -169,7 +169,7 @@ impl Nodes {
     }
 
     pub fn combine(&self, mut sink: Sink) -> Result<()> {
-        sink.pipeline().decode()?;
+        sink.pipeline().flush()?;
         let run = &self.runs[sink.node];
         run.rows.fetch_add(mem::take(&mut sink.rows), Relaxed);
         lock(&run.idle).push(sink);
@@ -258,7 +258,7 @@ impl Nodes {
             });
         }
         let (accumulators, writers): (Vec<_>, Vec<_>) =
-            lock(&run.idle).drain(..).map(|sink| (sink.accumulator, sink.writer)).unzip();
+            lock(&run.idle).drain(..).map(|sink| (sink.accumulator, sink.collector.map(|rows| rows.writer))).unzip();
         scope.node.probes.iter().for_each(|probe| drop(self.take_outcome(probe.child)));
         if scope.node.offer == Offer::Ordered {
             let writers = writers.into_iter().flatten().collect();
@@ -289,6 +289,7 @@ impl Nodes {
             coded: false,
             spilled: unmerged.has_spilled(),
             orders: 0,
+            merged_times: false,
         });
         self.set_outcome(node, Outcome::Unmerged(Arc::new(unmerged)));
         Ok(())
@@ -321,6 +322,7 @@ impl Nodes {
             coded: summary.dictionary().is_some(),
             spilled,
             orders: 0,
+            merged_times: false,
         });
         self.set_outcome(node, Outcome::Resident(Arc::new(summary)));
         Ok(())
@@ -340,6 +342,7 @@ impl Nodes {
             coded: false,
             spilled: !outcome.spills.is_empty(),
             orders: 1 + usize::from(outcome.resident.has_two_orders()),
+            merged_times: scope.node.repeats.is_some(),
         });
         run.shared.admission.release(scope);
         self.set_outcome(node, Outcome::Ordered(Arc::new(outcome)));

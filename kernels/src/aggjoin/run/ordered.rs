@@ -10,11 +10,13 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use super::Scope;
 use super::accumulate::{contribution, table_key_words};
+use super::repeats::Merger;
 use super::shared::Shared;
 use super::spill::{PARTITION_BITS, Spill, partitions_of};
 use crate::aggjoin::edges::{Batch, Ordered, OrderedWriter, ordered_rows};
 use crate::error::Result;
 use crate::host::scheduler::{AsyncJob, Phase};
+use crate::words::WordColumns;
 
 /// Row numbers have 32 bits, and some go unused between threads.
 const MOST_ROWS: usize = 1 << 31;
@@ -49,26 +51,47 @@ pub struct Blocks {
     bytes: usize,
 }
 
-/// Keeps the rows of a batch that has passed every probe, or spills them.
-pub fn add(scope: Scope, shared: &Shared, writer: &mut OrderedWriter, batch: &Batch) -> Result<()> {
+/// Where one thread's rows of an ordered node go.
+pub struct Collector {
+    pub writer: OrderedWriter,
+    merger: Option<Merger>,
+}
+
+impl Collector {
+    pub fn new(scope: Scope) -> Result<Self> {
+        let merger = scope.node.repeats.map(|repeats| Merger::new(scope, repeats)).transpose()?;
+        Ok(Self { writer: new_writer(scope)?, merger })
+    }
+
+    /// Takes a batch that has passed every probe.
+    pub fn add(&mut self, scope: Scope, shared: &Shared, batch: &Batch) -> Result<()> {
+        let output = &mut |rows: &WordColumns| keep(scope, shared, &mut self.writer, rows);
+        let rest = self.merger.as_mut().map(|merger| merger.add(scope, batch, output)).transpose()?;
+        let Some(batch) = rest.as_ref().map_or(Some(batch), Option::as_ref) else { return Ok(()) };
+        let keys = scope.formats.table.complete(table_key_words(batch, scope.node.probes.len()));
+        output(&ordered_rows(batch, keys, |accumulation| contribution(batch, accumulation)))
+    }
+
+    /// Passes on the rows that are still being merged.
+    pub fn flush(&mut self, scope: Scope, shared: &Shared) -> Result<()> {
+        let output = &mut |rows: &WordColumns| keep(scope, shared, &mut self.writer, rows);
+        self.merger.as_mut().map_or(Ok(()), |merger| merger.drain(scope, output))
+    }
+}
+
+/// Gives the rows to the writer, or spills them.
+fn keep(scope: Scope, shared: &Shared, writer: &mut OrderedWriter, rows: &WordColumns) -> Result<()> {
     let (Scope { context, node, formats }, admission) = (scope, &shared.admission);
-    let keys = formats.table.complete(table_key_words(batch, node.probes.len()));
-    let rows = ordered_rows(batch, keys, |accumulation| contribution(batch, accumulation));
     if rows.rows == 0 {
         return Ok(());
     }
     if admission.is_full.load(Relaxed) || context.limits.forces_spilling() {
         let keys = rows.view(0..formats.table.words());
         let edge_keys = (!formats.group_words.is_empty()).then(|| formats.edge_keys(&keys));
-        return shared.defer(
-            scope,
-            node.probes.len(),
-            &rows,
-            &formats.edge.hashes(edge_keys.as_ref().unwrap_or(&keys)),
-        );
+        return shared.defer(scope, node.probes.len(), rows, &formats.edge.hashes(edge_keys.as_ref().unwrap_or(&keys)));
     }
     let before = if writer.rows() == 0 { 0 } else { writer.footprint() };
-    writer.append(&rows)?;
+    writer.append(rows)?;
     let growth = writer.footprint().saturating_sub(before);
     context.limits.budget.add_resident(growth);
     let bytes = admission.bytes.fetch_add(growth, Relaxed) + growth;
@@ -89,7 +112,7 @@ impl Admission {
     }
 }
 
-pub fn new_writer(scope: Scope) -> Result<OrderedWriter> {
+fn new_writer(scope: Scope) -> Result<OrderedWriter> {
     OrderedWriter::new(&scope.context.pool, scope.node, &scope.formats.table)
 }
 

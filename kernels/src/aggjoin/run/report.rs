@@ -16,6 +16,7 @@ pub struct NodeReport {
     pub spilled: bool,
     /// In how many orders an ordered node has its rows. Zero for a table.
     pub orders: usize,
+    pub merged_times: bool,
 }
 
 impl fmt::Display for NodeReport {
@@ -31,9 +32,14 @@ impl fmt::Display for NodeReport {
         if self.shards > 1 {
             write!(f, ", {} shards", self.shards)?;
         }
-        [(self.lists, ", lists"), (self.coded, ", coded"), (self.spilled, ", spilled")]
-            .iter()
-            .filter(|note| note.0)
-            .try_for_each(|note| f.write_str(note.1))
+        [
+            (self.lists, ", lists"),
+            (self.coded, ", coded"),
+            (self.merged_times, ", equal times merged"),
+            (self.spilled, ", spilled"),
+        ]
+        .iter()
+        .filter(|note| note.0)
+        .try_for_each(|note| f.write_str(note.1))
     }
 }

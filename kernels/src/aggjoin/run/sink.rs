@@ -7,12 +7,11 @@ use std::sync::Arc;
 
 use super::accumulate::Additions;
 use super::coding::Coding;
+use super::ordered::Collector;
 use super::outer_product::accumulate_runs;
 use super::shared::{Accumulator, Shared};
-use super::{Context, Scope, ordered};
-use crate::aggjoin::edges::{
-    Batch, Block, Entries, Expansion, Lookup, OrderedSearch, OrderedWriter, Probed, nonzero, probe,
-};
+use super::{Context, Scope};
+use crate::aggjoin::edges::{Batch, Block, Entries, Expansion, Lookup, OrderedSearch, Probed, nonzero, probe};
 use crate::aggjoin::plan::Offer;
 use crate::column::Column;
 use crate::error::Result;
@@ -28,7 +27,7 @@ pub struct Sink {
     /// For each probe, the search of its child if that is ordered and in memory.
     pub(super) searches: Vec<Option<OrderedSearch>>,
     /// Takes the place of the accumulator if the node is ordered.
-    pub(super) writer: Option<OrderedWriter>,
+    pub(super) collector: Option<Collector>,
     /// If some children carry codes, the table that accumulates by those.
     coded: Option<(Coding, KeyTable)>,
     pub(super) accumulator: Accumulator,
@@ -45,7 +44,7 @@ pub(super) struct Pipeline<'a> {
     shared: &'a Shared,
     lookups: &'a [Lookup],
     searches: &'a mut [Option<OrderedSearch>],
-    writer: Option<&'a mut OrderedWriter>,
+    collector: Option<&'a mut Collector>,
     coded: Option<(&'a Coding, &'a mut KeyTable)>,
     accumulator: &'a mut Accumulator,
 }
@@ -58,8 +57,8 @@ impl Sink {
             (Coding::new(scope, &lookups).map(with_table).transpose()?, Accumulator::new(scope)?);
         let search = |lookup: &Lookup| lookup.ordered.clone().map(|child| OrderedSearch::new(&context.pool, child));
         let searches = lookups.iter().map(|lookup| search(lookup).transpose()).collect::<Result<_>>()?;
-        let writer = (scope.node.offer == Offer::Ordered).then(|| ordered::new_writer(scope)).transpose()?;
-        Ok(Self { context, node, shared, lookups, searches, writer, coded, accumulator, rows: 0 })
+        let collector = (scope.node.offer == Offer::Ordered).then(|| Collector::new(scope)).transpose()?;
+        Ok(Self { context, node, shared, lookups, searches, collector, coded, accumulator, rows: 0 })
     }
 
     pub(super) fn pipeline(&mut self) -> Pipeline<'_> {
@@ -72,7 +71,7 @@ impl Sink {
             shared: &self.shared,
             lookups: &self.lookups,
             searches: &mut self.searches,
-            writer: self.writer.as_mut(),
+            collector: self.collector.as_mut(),
             coded,
             accumulator: &mut self.accumulator,
         }
@@ -132,15 +131,21 @@ impl Pipeline<'_> {
         result
     }
 
+    /// Passes on whatever the thread has gathered in tables that are only its own.
+    pub fn flush(&mut self) -> Result<()> {
+        self.collector.iter_mut().try_for_each(|collector| collector.flush(self.scope, self.shared))?;
+        self.decode()
+    }
+
     /// Moves what was accumulated by codes to the accumulator.
-    pub fn decode(&mut self) -> Result<()> {
+    fn decode(&mut self) -> Result<()> {
         let Some((coding, table)) = &mut self.coded else { return Ok(()) };
         coding.drain(self.uncoded, table, |entries| self.accumulator.add(self.uncoded, self.shared, entries))
     }
 
     fn accumulate(&mut self, batch: &Batch) -> Result<()> {
-        if let Some(writer) = &mut self.writer {
-            return ordered::add(self.scope, self.shared, writer, batch);
+        if let Some(collector) = &mut self.collector {
+            return collector.add(self.scope, self.shared, batch);
         }
         let rows = Additions::of_batch(self.scope, batch);
         while let Some((_, table)) = &mut self.coded {
@@ -156,7 +161,7 @@ impl Pipeline<'_> {
         let into = |table: &mut KeyTable| accumulate_runs(&self.scope.context.pool, table, expansion);
         match &mut self.coded {
             Some((_, table)) => into(table),
-            None if self.writer.is_some() => Ok(false),
+            None if self.collector.is_some() => Ok(false),
             None => self.accumulator.with_table(self.scope, self.shared, into),
         }
     }

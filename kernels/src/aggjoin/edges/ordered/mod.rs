@@ -71,7 +71,7 @@ impl Ordered {
         let mut summary = Self { first, zones: None, second: None, lists, arena };
         if node.axes.len() > 1 {
             let times: Buffer<u64> = store.numbers(pool, 0, summary.first.index.rows(), workers).await?;
-            let zones = Zones::new(pool, &times, summary.first.index.starts())?;
+            let zones = Zones::new(pool, &node.axes[1].axis, &times, summary.first.index.starts(), workers).await?;
             if summary.pays_to_subtract(node, &zones) {
                 let index = summary.first.index.reordered(pool, times, workers).await?;
                 summary.second = Some(Sorted::new(pool, node, &store, index, workers).await?);

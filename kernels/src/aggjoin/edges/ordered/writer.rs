@@ -8,7 +8,7 @@ use crate::column::{Column, Kind};
 use crate::error::Result;
 use crate::host::SharedPool;
 use crate::keys::{KeyFormat, Keys};
-use crate::ordered::{Log, Points};
+use crate::ordered::{Log, Points, Zones};
 use crate::rows::RowWriter;
 use crate::text::Arena;
 use crate::words::WordColumns;
@@ -21,11 +21,13 @@ pub struct OrderedWriter {
     pub(super) arena: Arena,
     key_words: usize,
     stored_words: usize,
+    /// What a row needs for the zones of a second axis.
+    zone_bytes: usize,
 }
 
 /// Whether each row's state is a count of one, and so is not stored.
-pub(super) fn counts_rows(accumulation: &Accumulation) -> bool {
-    accumulation.counts.is_empty() && accumulation.values.is_empty()
+fn counts_rows(node: &Node, accumulation: &Accumulation) -> bool {
+    node.repeats.is_none() && accumulation.counts.is_empty() && accumulation.values.is_empty()
 }
 
 /// The rows of a batch that has passed every probe, less those that a NULL keeps from matching.
@@ -43,7 +45,7 @@ pub fn ordered_rows<'a>(
         }
         rows.push(times.values);
     }
-    for accumulation in node.accumulations.iter().filter(|accumulation| !counts_rows(accumulation)) {
+    for accumulation in node.accumulations.iter().filter(|accumulation| !counts_rows(node, accumulation)) {
         let mut states = states(accumulation);
         accumulation.kind.state().widen(&mut states);
         rows.append(states);
@@ -56,7 +58,7 @@ pub(super) fn stored_words(node: &Node) -> Vec<Range<usize>> {
     let mut next = node.axes.len() - 1;
     let words = |accumulation: &Accumulation| {
         let start = next;
-        next += if counts_rows(accumulation) { 0 } else { accumulation.words.len() };
+        next += if counts_rows(node, accumulation) { 0 } else { accumulation.words.len() };
         start..next
     };
     node.accumulations.iter().map(words).collect()
@@ -71,6 +73,7 @@ impl OrderedWriter {
             arena: Arena::new(pool),
             key_words: format.words(),
             stored_words,
+            zone_bytes: node.axes.get(1).map_or(0, |second| Zones::<u64>::bytes_per_place(&second.axis)),
         })
     }
 
@@ -81,7 +84,10 @@ impl OrderedWriter {
     /// The most memory that the rows need until they are a summary. Each word is then copied to its place, and a second
     /// axis has its zones.
     pub fn footprint(&self) -> usize {
-        self.log.footprint() + self.words.footprint() + self.arena.bytes() + self.rows() * 8 * (self.stored_words + 2)
+        self.log.footprint()
+            + self.words.footprint()
+            + self.arena.bytes()
+            + self.rows() * (8 * self.stored_words + self.zone_bytes.max(16))
     }
 
     /// Takes what [`ordered_rows`] gives.
