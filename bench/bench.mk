@@ -3,10 +3,11 @@
 .PHONY: bench bench-smoke bench-peers test-bench
 
 PEERS := build/peers/bin/python
+BIO_PEER := build/bio-peer/bin/python
 BENCH = cargo run --quiet --release --package merganser-bench --
 BENCH_OPTIONS = $(addprefix --suite ,$(SUITES)) $(if $(SQL),--sql "$(SQL)") $(if $(DATABASE),--database "$(DATABASE)") \
 	$(if $(DATA),--data "$(DATA)") $(addprefix --baseline ,$(BASELINE)) $(addprefix --candidate ,$(CANDIDATE)) \
-	$(addprefix --peers ,$(wildcard $(PEERS))) $(OPTIONS)
+	$(addprefix --peers ,$(wildcard $(PEERS))) $(addprefix --bio-peer ,$(wildcard $(BIO_PEER))) $(OPTIONS)
 
 bench: shell $(OFFICIAL)
 	@$(BENCH) run $(BENCH_OPTIONS)
@@ -18,6 +19,7 @@ bench-smoke: shell $(OFFICIAL)
 
 bench-peers:
 	@scripts/venv build/peers $$(cat bench/peers.txt)
+	@scripts/venv build/bio-peer polars-bio==0.36.2
 
 test: test-bench
 

@@ -1,22 +1,36 @@
-"""Usage: peer.py polars|clickhouse PARQUET_FILE...
+"""Usage: peer.py polars|polars-bio|clickhouse PARQUET_FILE...
 
 Loads each file into memory, as a table named after it. Then answers queries on standard input as a DuckDB shell would:
 a line with only `;` ends a query, results are CSV, and `.print` echoes.
 """
 
+import os
 import sys
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
 Engine = Callable[[str], str]
 
 
-def polars(files: list[Path]) -> Engine:
+def polars(files: list[Path], **modules: object) -> Engine:
     """A query is a Python expression that gives a LazyFrame."""
     import polars as pl
 
-    names = {"pl": pl, "col": pl.col} | {file.stem: pl.read_parquet(file).rechunk().lazy() for file in files}
+    names = {"pl": pl, "col": pl.col} | modules | {file.stem: pl.read_parquet(file).rechunk().lazy() for file in files}
     return lambda query: str(eval(f"({query})", names).collect().write_csv(include_header=False, null_value="NULL"))
+
+
+def polars_bio(files: list[Path]) -> Engine:
+    """As for Polars, with `pb`. Intervals do not include their end."""
+    # Anything on standard error would be taken for a failure.
+    os.environ["TQDM_DISABLE"] = "1"
+    warnings.filterwarnings("ignore", "Coordinate system metadata is missing")
+    import polars_bio as pb
+
+    pb.set_option("datafusion.execution.target_partitions", str(os.cpu_count()))
+    pb.set_option("datafusion.bio.coordinate_system_zero_based", True)
+    return polars(files, pb=pb)
 
 
 def clickhouse(files: list[Path]) -> Engine:
@@ -45,5 +59,9 @@ def serve(engine: Engine) -> None:
 
 
 if __name__ == "__main__":
-    load = {"polars": polars, "clickhouse": clickhouse}[sys.argv[1]]
-    serve(load([Path(file) for file in sys.argv[2:]]))
+    engines: dict[str, Callable[[list[Path]], Engine]] = {
+        "polars": polars,
+        "polars-bio": polars_bio,
+        "clickhouse": clickhouse,
+    }
+    serve(engines[sys.argv[1]]([Path(file) for file in sys.argv[2:]]))

@@ -150,6 +150,7 @@ fn dot(rival: Rival, x: f64, y: f64) -> Circle {
     let colour = match rival {
         Rival::Staged => "white",
         Rival::Polars => "#0550ae",
+        Rival::PolarsBio => "#a475f9",
         Rival::ClickHouse => "#f2b600",
     };
     Circle::new().set("cx", x).set("cy", y).set("r", 4).set("fill", colour).set("stroke", INK)

@@ -49,7 +49,8 @@ impl Lineup {
             others.push(contender(&build.to_string(), prepared(build)?.into_process(), &case.query));
         }
         for (&rival, query) in &case.rivals {
-            let process = match (rival, &options.peers) {
+            let python = if rival == Rival::PolarsBio { &options.bio_peer } else { &options.peers };
+            let process = match (rival, python) {
                 (Rival::Staged, _) => prepared(builds[1])?.into_process(),
                 (_, Some(python)) => start_peer(python, rival, &mut candidate, &case.inputs, scratch)?,
                 (_, None) => continue,

@@ -48,6 +48,9 @@ pub struct Options {
     /// A Python that has Polars and chdb, to time those too
     #[arg(long, value_name = "PYTHON")]
     pub peers: Option<PathBuf>,
+    /// A Python that has polars-bio, which needs an older Polars
+    #[arg(long, value_name = "PYTHON")]
+    pub bio_peer: Option<PathBuf>,
     /// The folder for the results
     #[arg(long, value_name = "FOLDER", default_value = DEFAULT_OUT)]
     pub out: PathBuf,

@@ -18,16 +18,18 @@ pub enum Rival {
     /// SQL that aggregates before it joins, for the first baseline.
     Staged,
     Polars,
+    PolarsBio,
     ClickHouse,
 }
 
 impl Rival {
-    pub const ALL: [Self; 3] = [Self::Staged, Self::Polars, Self::ClickHouse];
+    pub const ALL: [Self; 4] = [Self::Staged, Self::Polars, Self::PolarsBio, Self::ClickHouse];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Staged => "staged",
             Self::Polars => "polars",
+            Self::PolarsBio => "polars-bio",
             Self::ClickHouse => "clickhouse",
         }
     }
