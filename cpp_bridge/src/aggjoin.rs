@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cxx::SharedPtr;
 use merganser_kernels::aggjoin::plan::Plan;
 use merganser_kernels::aggjoin::query::JoinKind;
-use merganser_kernels::aggjoin::run::{Emitter, Execution, ResultColumn, Sink};
+use merganser_kernels::aggjoin::run::{Emitter, Execution, ResultColumn, Selection, Sink};
 use merganser_kernels::column::write_values;
 use merganser_kernels::error::Result;
 use merganser_kernels::host::scheduler::Job;
@@ -19,6 +19,13 @@ use crate::scheduler::ffi::JobPhase;
 
 #[cxx::bridge(namespace = "merganser")]
 mod ffi {
+    /// As [`Selection`](super::Selection), with a pointer to as many rows as the batch has.
+    struct DictionaryView {
+        input: usize,
+        rows: *const u32,
+        is_new: bool,
+    }
+
     /// A leaf's place in the tree.
     struct PlannedLeaf {
         leaf: usize,
@@ -102,7 +109,12 @@ mod ffi {
         fn parts(self: &AggJoinRun) -> Result<JobPhase>;
         fn emitter(self: &AggJoinRun, part: usize) -> Result<Box<AggJoinEmitter>>;
 
-        unsafe fn push(self: &mut AggJoinSink, rows: usize, inputs: &[ColumnView]) -> Result<()>;
+        unsafe fn push(
+            self: &mut AggJoinSink,
+            rows: usize,
+            inputs: &[ColumnView],
+            dictionaries: &[DictionaryView],
+        ) -> Result<()>;
         /// Returns the number of rows written: none at the end.
         fn emit(self: &mut AggJoinEmitter, writer: Pin<&mut ResultWriter>) -> Result<usize>;
     }
@@ -223,9 +235,17 @@ impl AggJoinRun {
 }
 
 impl AggJoinSink {
-    unsafe fn push(&mut self, rows: usize, inputs: &[ColumnView]) -> Guarded<()> {
-        // SAFETY: C++ passes the views of a live `ColumnViews`.
-        guard(|| self.0.push(rows, &unsafe { columns(inputs) }))
+    unsafe fn push(&mut self, rows: usize, inputs: &[ColumnView], dictionaries: &[ffi::DictionaryView]) -> Guarded<()> {
+        guard(|| {
+            // SAFETY: C++ passes the views of a live `InputEvaluator`.
+            let (inputs, selected) = (unsafe { columns(inputs) }, |at| unsafe { std::slice::from_raw_parts(at, rows) });
+            let selection = |view: &ffi::DictionaryView| Selection {
+                input: view.input,
+                rows: selected(view.rows),
+                is_new: view.is_new,
+            };
+            self.0.push(rows, &inputs, &Vec::from_iter(dictionaries.iter().map(selection)))
+        })
     }
 }
 

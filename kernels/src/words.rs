@@ -53,6 +53,11 @@ impl Layout {
         start..self.words
     }
 
+    /// Makes numbers of whatever texts begin at these words.
+    pub fn make_numbers(&mut self, words: Range<usize>) {
+        self.texts.retain(|text| !words.contains(text));
+    }
+
     /// The layout of some of the words, which must not begin or end within a text.
     pub fn slice(&self, words: Range<usize>) -> Self {
         assert!(words.start <= words.end && words.end <= self.words);

@@ -1,5 +1,6 @@
 #include "aggjoin/operators/input_evaluator.hpp"
 
+#include "duckdb/common/vector/dictionary_vector.hpp"
 #include "duckdb/common/vector/flat_vector.hpp"
 #include "duckdb/common/vector_operations/vector_operations.hpp"
 #include "duckdb/main/client_context.hpp"
@@ -42,7 +43,7 @@ void DeferredErrors::Throw(uint32_t number) {
 }
 
 InputEvaluator::InputEvaluator(ClientContext &context, const vector<LeafInput> &inputs, DeferredErrors &errors)
-    : context(context), inputs(inputs), errors(errors), executor(context) {
+    : context(context), inputs(inputs), errors(errors), executor(context), dictionary_ids(inputs.size()) {
 	vector<LogicalType> types;
 	for (auto &input : inputs) {
 		executor.AddExpression(*input.expression);
@@ -60,6 +61,7 @@ InputEvaluator::InputEvaluator(ClientContext &context, const vector<LeafInput> &
 rust::Slice<const ColumnView> InputEvaluator::Evaluate(DataChunk &chunk) {
 	const auto rows = chunk.size();
 	views.Clear();
+	dictionaries.clear();
 	values.Reset();
 	if (faults) {
 		std::fill_n(FlatVector::GetDataMutable<uint32_t>(*faults), rows, 0);
@@ -75,12 +77,35 @@ rust::Slice<const ColumnView> InputEvaluator::Evaluate(DataChunk &chunk) {
 			RowError(exception);
 			EvaluateRowByRow(chunk, input);
 		}
-		inputs[input].is_key ? views.AddKey(values.data[input], rows) : views.Add(values.data[input], rows);
+		if (!AddDictionary(input)) {
+			inputs[input].is_key ? views.AddKey(values.data[input], rows) : views.Add(values.data[input], rows);
+		}
 	}
 	if (faults) {
 		views.Add(*faults, rows);
 	}
 	return views.Slice();
+}
+
+//! A stored column of few texts comes as a dictionary that has an id, and stays the same for many chunks
+bool InputEvaluator::AddDictionary(idx_t input) {
+	auto &column = values.data[input];
+	if (column.GetVectorType() != VectorType::DICTIONARY_VECTOR ||
+	    column.GetType().InternalType() != PhysicalType::VARCHAR) {
+		return false;
+	}
+	const auto size = DictionaryVector::DictionarySize(column);
+	auto &id = DictionaryVector::DictionaryId(column);
+	auto &entries = DictionaryVector::Child(column);
+	const auto rows = DictionaryVector::SelVector(column).data();
+	if (id.empty() || !rows || !size.IsValid() || size.GetIndex() > STANDARD_VECTOR_SIZE ||
+	    entries.GetVectorType() != VectorType::FLAT_VECTOR) {
+		return false;
+	}
+	views.Add(entries, size.GetIndex());
+	dictionaries.push_back({input, rows, id != dictionary_ids[input]});
+	dictionary_ids[input] = id;
+	return true;
 }
 
 void InputEvaluator::EvaluateRowByRow(DataChunk &chunk, idx_t input) {

@@ -29,8 +29,13 @@ public:
 
 	//! The views hold until the next call
 	rust::Slice<const ColumnView> Evaluate(DataChunk &chunk);
+	//! Which of those views are dictionaries
+	rust::Slice<const DictionaryView> Dictionaries() const {
+		return {dictionaries.data(), dictionaries.size()};
+	}
 
 private:
+	bool AddDictionary(idx_t input);
 	void EvaluateRowByRow(DataChunk &chunk, idx_t input);
 
 	ClientContext &context;
@@ -41,6 +46,9 @@ private:
 	//! If any input defers errors
 	unique_ptr<Vector> faults;
 	ColumnViews views;
+	vector<DictionaryView> dictionaries;
+	//! For each input, the id of its last dictionary
+	vector<string> dictionary_ids;
 };
 
 } // namespace merganser

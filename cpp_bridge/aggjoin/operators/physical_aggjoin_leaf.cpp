@@ -74,7 +74,8 @@ SinkResultType PhysicalAggJoinLeaf::Sink(ExecutionContext &, DataChunk &chunk, O
 	if (state.nothing_joins) {
 		return SinkResultType::FINISHED;
 	}
-	state.sink->push(chunk.size(), state.evaluator.Evaluate(chunk));
+	const auto columns = state.evaluator.Evaluate(chunk);
+	state.sink->push(chunk.size(), columns, state.evaluator.Dictionaries());
 	return SinkResultType::NEED_MORE_INPUT;
 }
 

@@ -11,6 +11,11 @@ const FIXED_WIDTH_COST: f64 = 1.0;
 const TEXT_COST: f64 = 15.0;
 const PARSING_COST: f64 = 200.0;
 
+/// These give the period that a time lies in. A report is taken to have so many of them.
+const CALENDAR_FUNCTIONS: [&str; 9] =
+    ["date_trunc", "date_part", "year", "quarter", "month", "week", "day", "hour", "dayofweek"];
+const PERIODS: f64 = 50.0;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Facts {
     /// False is certain.
@@ -115,6 +120,9 @@ impl Facts {
 
     fn of_call(name: &str, call: &Scalar, arguments: &[Self]) -> Self {
         let facts = Self::of_any_function(arguments);
+        if CALENDAR_FUNCTIONS.contains(&name) {
+            return Self { distinct: Some(facts.distinct.unwrap_or(PERIODS).min(PERIODS)), ..facts };
+        }
         let is_arithmetic = call.ty.is_numeric() && call.arguments.iter().all(|argument| argument.ty.is_numeric());
         let (&[a, b], true) = (arguments, is_arithmetic) else {
             return facts;

@@ -13,5 +13,5 @@ mod table;
 
 pub use direct::{Bounds, Grid};
 pub use format::{KeyColumn, KeyFormat, Keys};
-pub use numbering::{NumberedKeys, Numbering};
-pub use table::{KeyTable, Shards, StoredState};
+pub use numbering::Numbering;
+pub use table::{KeyTable, Shards, SharedGrid, StoredState};

@@ -1,73 +1,72 @@
 //! Consecutive numbers for keys, in the order in which the keys first come.
 
 use super::{KeyFormat, KeyTable, Keys};
-use crate::column::gather;
 use crate::error::Result;
 use crate::host::{Buffer, SharedPool};
+use crate::words::WordColumns;
 
 /// This word of a table's row holds one more than its key's number.
 const NUMBER: usize = 1;
 
 pub struct Numbering {
     table: KeyTable,
-}
-
-/// A finished [`Numbering`], which gives the keys back.
-pub struct NumberedKeys {
-    table: KeyTable,
-    /// By number, the key's slot in the table.
-    slots: Buffer<u32>,
+    /// For each word of the keys, its value for each number.
+    columns: Vec<Buffer<u64>>,
 }
 
 impl Numbering {
     /// `expected_rows` is a guess, and zero will do.
     pub fn new(pool: &SharedPool, format: &KeyFormat, expected_rows: usize) -> Result<Self> {
-        Ok(Self { table: KeyTable::new(pool, format, NUMBER + 1, expected_rows)? })
+        let columns = (0..format.words()).map(|_| Buffer::new(pool)).collect();
+        Ok(Self { table: KeyTable::new(pool, format, NUMBER + 1, expected_rows)?, columns })
+    }
+
+    pub fn format(&self) -> &KeyFormat {
+        self.table.format()
+    }
+
+    pub fn count(&self) -> usize {
+        self.table.key_count()
     }
 
     pub fn bytes(&self) -> usize {
-        self.table.bytes()
+        self.table.bytes() + self.columns.iter().map(Buffer::bytes).sum::<usize>()
     }
 
     /// The number of each key, from zero.
     pub fn number(&mut self, keys: &Keys) -> Result<Vec<u64>> {
-        let mut next = self.table.key_count() as u64;
+        let known = self.count();
         let slots = self.table.upsert(keys, None)?;
-        if next < self.table.key_count() as u64 {
-            self.table.update_numbers(NUMBER, slots.iter().map(|&slot| (slot, ())), |[stored], ()| {
+        if self.count() > known {
+            let mut new_slots = Vec::new();
+            self.table.update_numbers(NUMBER, slots.iter().map(|&slot| (slot, slot)), |[stored], slot| {
                 if *stored == 0 {
-                    next += 1;
-                    *stored = next;
+                    new_slots.push(slot);
+                    *stored = (known + new_slots.len()) as u64;
                 }
             });
+            let new_keys = self.table.keys_at(&new_slots);
+            self.columns.iter_mut().zip(&*new_keys).try_for_each(|(column, words)| column.extend_from_slice(words))?;
         }
         let mut numbers = self.table.words_at(&slots, NUMBER);
         numbers.iter_mut().for_each(|number| *number -= 1);
         Ok(numbers)
     }
 
-    pub fn finish(self, pool: &SharedPool) -> Result<NumberedKeys> {
-        let (mut slots, table) = (Buffer::zeroed(pool, self.table.key_count())?, self.table);
-        for found in table.scan(0..table.slots()) {
-            for (stored, slot) in table.words_at(&found, NUMBER).into_iter().zip(found) {
-                slots[stored as usize - 1] = slot;
-            }
-        }
-        Ok(NumberedKeys { table, slots })
-    }
-}
-
-impl NumberedKeys {
-    pub fn count(&self) -> usize {
-        self.slots.len()
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.table.bytes() + self.slots.bytes()
-    }
-
+    /// The keys that have these numbers.
     pub fn keys(&self, numbers: &[u64]) -> Keys<'_> {
-        let numbers: Vec<u32> = numbers.iter().map(|&number| number as u32).collect();
-        self.table.keys_at(&gather(&self.slots, &numbers))
+        self.words(numbers, self.columns.len())
+    }
+
+    /// The same, without the hash that [completes](KeyFormat::complete) a key.
+    pub fn values(&self, numbers: &[u64]) -> WordColumns<'_> {
+        self.words(numbers, self.format().words_of(0..self.format().columns().len()).end)
+    }
+
+    fn words(&self, numbers: &[u64], words: usize) -> WordColumns<'_> {
+        let column = |words: &Buffer<u64>| numbers.iter().map(|&number| words[number as usize]).collect();
+        let columns = self.columns[..words].iter().map(column).collect();
+        // SAFETY: each number has the words of one whole key, whose texts lie in the table's arena.
+        unsafe { WordColumns::from_raw(numbers.len(), self.format().layout().slice(0..words), columns) }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use merganser_kernels::aggjoin::plan::Plan;
 use merganser_kernels::aggjoin::query::Input;
-use merganser_kernels::aggjoin::run::{Execution, NodeReport, ResultColumn};
+use merganser_kernels::aggjoin::run::{Execution, NodeReport, ResultColumn, Selection, Sink};
 use merganser_kernels::column::{BATCH_ROWS, Column, Kind};
 use merganser_kernels::error::Result;
 use merganser_kernels::host::scheduler::{Job, Phase};
@@ -107,6 +107,26 @@ fn read(column: &ResultColumn, row: usize) -> Option<f64> {
     })
 }
 
+/// With `as_dictionaries`, each column of texts is a dictionary that has the rows backwards. It is then used twice.
+fn push(sink: &mut Sink, inputs: &[Input], rows: &[Row], as_dictionaries: bool) -> Result<()> {
+    if !as_dictionaries {
+        return with_columns(inputs, rows, |columns| sink.push(rows.len(), columns, &[]));
+    }
+    let texts = Vec::from_iter((0..inputs.len()).filter(|&input| inputs[input].kind == Kind::Text));
+    let (backwards, places) =
+        (Vec::from_iter(rows.iter().rev().copied()), Vec::from_iter((0..rows.len() as u32).rev()));
+    let half = rows.len().div_ceil(2);
+    rows.chunks(half).zip(places.chunks(half)).zip([true, false]).try_for_each(|((rows, places), is_new)| {
+        let selections = Vec::from_iter(texts.iter().map(|&input| Selection { input, rows: places, is_new }));
+        with_columns(inputs, &backwards, |dictionaries| {
+            with_columns(inputs, rows, |flat| {
+                let column = |input| if texts.contains(&input) { dictionaries[input] } else { flat[input] };
+                sink.push(rows.len(), &Vec::from_iter((0..inputs.len()).map(column)), &selections)
+            })
+        })
+    })
+}
+
 pub fn run(case: &Case, pool: SharedPool, machine: Machine) -> Result<(Answer, Vec<NodeReport>)> {
     let plan = Arc::new(Plan::new(&case.query).unwrap());
     let execution = Execution::new(plan.clone(), pool, Budget::new(Box::new(machine)));
@@ -114,7 +134,7 @@ pub fn run(case: &Case, pool: SharedPool, machine: Machine) -> Result<(Answer, V
         let (inputs, rows) = (&case.query.leaves[leaf].inputs, &case.rows[leaf]);
         let mut sinks = (0..execution.threads()).map(|_| execution.sink(leaf)).collect::<Result<Vec<_>>>()?;
         for (index, batch) in rows.chunks((rows.len() / 5).clamp(1, BATCH_ROWS)).enumerate() {
-            with_columns(inputs, batch, |columns| sinks[index % execution.threads()].push(batch.len(), columns))?;
+            push(&mut sinks[index % execution.threads()], inputs, batch, (leaf + index).is_multiple_of(2))?;
         }
         sinks.into_iter().try_for_each(|sink| execution.combine(sink))?;
         if plan.needs_null_row(leaf) {

@@ -154,6 +154,33 @@ fn codes_agree_with_the_model_when_their_table_overflows() {
 }
 
 #[test]
+fn keys_that_statistics_call_unique_agree_with_the_model() {
+    let (mut kept, mut abandoned) = (0, 0);
+    for seed in 0..600 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut case = std::iter::repeat_with(|| Case::random(rng, 4, 16))
+            .find(|case| case.query.leaves[0].inputs[0].kind == Kind::I64)
+            .unwrap();
+        for (leaf, (rows, description)) in case.rows.iter_mut().zip(&mut case.query.leaves).enumerate() {
+            // In one case of three, a key repeats or lies out of its range.
+            rows.iter_mut().zip(0..).for_each(|(row, key)| row[0] = row[0].map(|_| key));
+            if let Some(row) = rows.last_mut().filter(|_| seed % 3 == 0) {
+                row[0] = Some([0, 99][leaf % 2]);
+            }
+            description.rows = if leaf == 0 { 1e6 } else { 16.0 };
+            description.unfiltered_rows = description.rows;
+            for (key, high) in description.inputs.iter_mut().zip([15, 2]) {
+                (key.distinct, key.dense, key.range) = (Some(high as f64 + 1.0), true, Some((0, high)));
+            }
+        }
+        let reports = check(seed, &case, Machine::new(rng.usize(1..4), false), usize::MAX).unwrap();
+        kept += usize::from(reports.iter().any(|leaf| leaf.coded && !leaf.lists));
+        abandoned += usize::from(seed % 3 == 0 && reports.iter().any(|leaf| leaf.lists));
+    }
+    assert!(kept > 20 && abandoned > 20, "{kept} kept, {abandoned} abandoned");
+}
+
+#[test]
 fn long_lists_agree_with_the_model() {
     for seed in 0..300 {
         let mut rng = Rng::with_seed(seed);

@@ -17,6 +17,15 @@ pub struct Batch<'a> {
     columns: Vec<Option<Words<'a>>>,
 }
 
+/// Says that the column of an input is a dictionary, and which of its values each row has.
+#[derive(Clone, Copy)]
+pub struct Selection<'a> {
+    pub input: usize,
+    pub rows: &'a [u32],
+    /// False if the last dictionary that this input had is the same.
+    pub is_new: bool,
+}
+
 impl<'a> Batch<'a> {
     /// A batch whose columns are all still to be [filled](Self::fill).
     pub fn new(node: &'a Node, rows: usize) -> Self {
@@ -26,13 +35,22 @@ impl<'a> Batch<'a> {
     pub fn of_inputs(node: &'a Node, rows: usize, inputs: &[Column<'a>]) -> Self {
         assert_eq!(inputs.len(), node.inputs.len());
         let mut batch = Self::new(node, rows);
-        for (index, (input, column)) in node.inputs.iter().zip(inputs).enumerate() {
-            assert!(input.kind == column.kind() && rows == column.rows());
-            assert!(input.nullable || column.validity().is_none(), "the statistics of a column deny its NULLs");
-            batch.fill(node.input_columns[index], WordColumns::of_column(column));
-            batch.columns[node.not_null_column(index)] = column.presence().map(Cow::Owned);
-        }
+        inputs.iter().enumerate().for_each(|(input, column)| batch.set_input(input, column, None));
         batch
+    }
+
+    /// The input has the values of `column`, or those at `selected`.
+    pub fn set_input(&mut self, input: usize, column: &Column<'a>, selected: Option<&[u32]>) {
+        let (mut words, mut presence) = (WordColumns::of_column(column), column.presence());
+        if let Some(rows) = selected {
+            words = words.select(rows);
+            presence = presence.map(|flags| gather(&flags, rows)).filter(|flags| flags.contains(&0));
+        }
+        let description = self.node.inputs[input];
+        assert!(description.kind == column.kind() && self.rows == words.rows);
+        assert!(description.nullable || presence.is_none(), "the statistics of a column deny its NULLs");
+        self.fill(self.node.input_columns[input], words);
+        self.columns[self.node.not_null_column(input)] = presence.map(Cow::Owned);
     }
 
     pub fn node(&self) -> &'a Node {

@@ -7,37 +7,34 @@ use super::entries::Entries;
 use crate::column::BATCH_ROWS;
 use crate::error::Result;
 use crate::host::{Buffer, SharedPool};
-use crate::keys::{KeyFormat, NumberedKeys, Numbering};
+use crate::keys::Numbering;
 use crate::words::WordColumns;
 
 pub struct Dictionary {
-    groups: NumberedKeys,
-    group_words: usize,
+    groups: Numbering,
     /// A copy of the entry for a LEFT join's miss, with a code too.
     pub(super) null_entry: Option<Entries>,
 }
 
 impl Dictionary {
-    /// Replaces the groups in the lists with codes.
-    pub(super) fn build(
+    /// Replaces the groups in the `lists` with codes. `groups` has those that have one already.
+    pub fn build(
         pool: &SharedPool,
-        format: &KeyFormat,
+        mut groups: Numbering,
         lists: &mut [Entries],
         null_entry: Option<&Entries>,
     ) -> Result<Self> {
-        let group_words = lists[0].group_words().len();
-        let mut numbering = Numbering::new(pool, format, lists.iter().map(Entries::count).sum())?;
         let mut null_entry = null_entry.map(|entry| entry.try_clone(pool)).transpose()?;
         for list in lists.iter_mut().chain(&mut null_entry) {
             let mut codes = Buffer::with_capacity(pool, list.count())?;
             for start in (0..list.count()).step_by(BATCH_ROWS) {
                 pool.poll()?;
-                let keys = format.complete(list.view(start..list.count().min(start + BATCH_ROWS), list.group_words()));
-                codes.extend_from_slice(&numbering.number(&keys)?)?;
+                let values = list.view(start..list.count().min(start + BATCH_ROWS), list.group_words());
+                codes.extend_from_slice(&groups.number(&groups.format().complete(values))?)?;
             }
             list.replace_groups(codes);
         }
-        Ok(Self { groups: numbering.finish(pool)?, group_words, null_entry })
+        Ok(Self { groups, null_entry })
     }
 
     pub fn code_count(&self) -> usize {
@@ -50,8 +47,6 @@ impl Dictionary {
 
     /// The groups that the codes stand for.
     pub fn decode(&self, codes: &[u64]) -> WordColumns<'_> {
-        let mut keys = self.groups.keys(codes);
-        keys.split_off(self.group_words);
-        keys
+        self.groups.values(codes)
     }
 }

@@ -1,6 +1,7 @@
 //! A summary with one entry for each key. A row that finds it gains its states, and stays one row.
 
 use super::batch::Batch;
+use super::dictionary::Dictionary;
 use super::entries::Entries;
 use super::index::{Hits, Index};
 use crate::aggjoin::plan::Probe;
@@ -8,6 +9,8 @@ use crate::words::WordColumns;
 
 pub struct Keyed {
     pub index: Index,
+    /// If the entries carry groups, each ends with a code of this dictionary.
+    pub dictionary: Option<Dictionary>,
 }
 
 impl Keyed {
@@ -19,7 +22,16 @@ impl Keyed {
         hits: &Hits,
         weights: Vec<u64>,
     ) {
-        attach_states(probe, null_entry, batch, weights, self.index.states_at(hits, 1..probe.states.len()));
+        let Some(dictionary) = &self.dictionary else {
+            return attach_states(probe, null_entry, batch, weights, self.index.states_at(hits, 1..probe.states.len()));
+        };
+        let (null_entry, code) = (dictionary.null_entry.as_ref(), probe.states.len());
+        let mut codes = self.index.states_at(hits, code..code + 1);
+        if let Some(null_entry) = null_entry.filter(|_| probe.kind.pads_with_nulls()) {
+            codes = codes.or_where_zero(&weights, &null_entry.view(0..1, code..code + 1));
+        }
+        batch.fill(probe.carried.start, if probe.takes_codes { codes } else { dictionary.decode(&codes[0]) });
+        attach_states(probe, null_entry, batch, weights, self.index.states_at(hits, 1..code));
     }
 }
 

@@ -7,7 +7,7 @@ use super::index::Index;
 use super::{Formats, Shard};
 use crate::error::Result;
 use crate::host::SharedPool;
-use crate::keys::{KeyFormat, KeyTable, Shards};
+use crate::keys::{KeyFormat, KeyTable, Numbering, Shards};
 
 /// The words of an index row. The length takes the place of the weight.
 pub(super) const LIST_LENGTH: usize = 0;
@@ -32,6 +32,7 @@ impl Listed {
 
     /// Replaces the groups, which have this format, with codes.
     pub fn encode(mut self, pool: &SharedPool, groups: &KeyFormat, null_entry: Option<&Entries>) -> Result<Self> {
+        let groups = Numbering::new(pool, groups, self.entry_count())?;
         self.dictionary = Some(Dictionary::build(pool, groups, &mut self.lists, null_entry)?);
         Ok(self)
     }

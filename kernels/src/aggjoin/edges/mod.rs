@@ -1,7 +1,7 @@
 //! What a child offers its parent, and how the parent's rows cross the edge to it.
 //!
 //! ```text
-//! Keyed    index: key -> | weight | states |
+//! Keyed    index: key -> | weight | states | any code of its groups |
 //! Listed   index: key -> | length | start |      entries, by column: | weight | states | carried groups |
 //! Ordered  index: key -> rows in order of time, and the states of any stretch of them
 //! ```
@@ -21,7 +21,7 @@ mod probe;
 
 use std::ops::Range;
 
-pub use batch::{Batch, nonzero};
+pub use batch::{Batch, Selection, nonzero};
 pub use dictionary::Dictionary;
 pub use entries::Entries;
 pub use expand::Expansion;
@@ -37,7 +37,6 @@ use crate::host::SharedPool;
 use crate::keys::{KeyFormat, KeyTable, Keys, Shards};
 
 /// A node's finished table, in the form that its [`Offer`] names.
-#[expect(clippy::large_enum_variant, reason = "a node has one, behind an `Arc`")]
 pub enum Summary {
     Keyed(Keyed),
     Listed(Listed),
@@ -96,7 +95,7 @@ impl Summary {
         let (tables, lists): (Vec<_>, Vec<_>) = built.into_iter().map(|shard| (shard.index, shard.entries)).unzip();
         let index = Index::new(shards, tables);
         match offer {
-            Offer::Keyed => Self::Keyed(Keyed { index }),
+            Offer::Keyed => Self::Keyed(Keyed { index, dictionary: None }),
             Offer::Listed => Self::Listed(Listed::new(index, lists.into_iter().flatten().collect())),
             Offer::Ordered => panic!("an ordered node has no table"),
         }
@@ -111,7 +110,7 @@ impl Summary {
 
     pub fn bytes(&self) -> usize {
         match self {
-            Self::Keyed(keyed) => keyed.index.bytes(),
+            Self::Keyed(keyed) => keyed.index.bytes() + keyed.dictionary.as_ref().map_or(0, Dictionary::bytes),
             Self::Listed(listed) => listed.bytes(),
         }
     }
@@ -127,7 +126,7 @@ impl Summary {
     /// The meaning of the codes that the summary carries in the place of its groups, if it does.
     pub fn dictionary(&self) -> Option<&Dictionary> {
         match self {
-            Self::Keyed(_) => None,
+            Self::Keyed(keyed) => keyed.dictionary.as_ref(),
             Self::Listed(listed) => listed.dictionary(),
         }
     }

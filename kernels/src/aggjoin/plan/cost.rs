@@ -76,6 +76,13 @@ const SKETCH_ERROR: f64 = 2.5;
 /// Distinct counts are sketches: a column is taken to repeat only with more rows a value than this.
 const REPEATS: f64 = 1.5;
 
+/// Keys drawn at random from as many values repeat 1.6 times. With fewer rows a value than this, they may well be unique.
+const UNIQUE_REPEATS: f64 = 1.4;
+/// One table for unique keys has a slot for every value, and clearing a slot costs this part of accumulating a row.
+const MOST_SLOTS_PER_ROW: f64 = 32.0;
+/// Its groups get codes, which must stay in cache.
+const MOST_UNIQUE_CODES: f64 = 30_000.0;
+
 /// A root table of more than this part of the memory limit spills.
 const SPILLING_SHARE: f64 = 0.5;
 /// A root table that takes more than this part of the joined rows has saved few of them.
@@ -107,6 +114,9 @@ pub struct TableSize {
     pub coding_limit: f64,
     /// Whether it is ordered, and has so many rows for each key and time that merging them pays.
     pub times_repeat: bool,
+    /// See [`Expected`](super::node::Expected) for these two.
+    pub is_unique: bool,
+    pub offers_codes: bool,
 }
 
 impl Estimate {
@@ -159,6 +169,7 @@ struct Shape {
     carried: Vec<InputRef>,
     /// What it costs to add one row to its states.
     aggregates: f64,
+    is_unique: bool,
 }
 
 /// Distinct combinations of these inputs before any filter, for as many rows.
@@ -169,6 +180,20 @@ pub fn distinct_keys(query: &Query, inputs: &[InputRef]) -> f64 {
         inputs.iter().map(distinct).product::<f64>().min(widest)
     };
     inputs.chunk_by(|a, b| a.leaf == b.leaf).map(of_leaf).product()
+}
+
+/// As [`distinct_keys`], if statistics tell of every one of the inputs.
+fn distinct_if_known(query: &Query, inputs: &[InputRef]) -> Option<f64> {
+    inputs.iter().all(|&at| query.input(at).distinct.is_some()).then(|| distinct_keys(query, inputs))
+}
+
+/// Whether statistics suggest that a leaf has one row for each of its keys, and that so many `rows` fill a grid of those.
+fn is_dimension(query: &Query, key: &[InputRef], rows: f64) -> bool {
+    let extent = |&at: &InputRef| query.input(at).range.map(|(low, high)| high as f64 - low as f64 + 1.0);
+    key.first().zip(key.iter().map(extent).product::<Option<f64>>()).is_some_and(|(at, slots)| {
+        let all_rows = query.leaves[at.leaf].unfiltered_rows;
+        all_rows <= slots.min(UNIQUE_REPEATS * distinct_keys(query, key)) && slots <= MOST_SLOTS_PER_ROW * rows.max(1e3)
+    })
 }
 
 fn inputs_at(query: &Query, inputs: &[InputRef]) -> Vec<Input> {
@@ -304,7 +329,7 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         let (mut fan_out, mut lists) = (1.0, Vec::new());
         for edge in &edges[first_probe..] {
             let child = &shapes[edge.child];
-            estimate.bulky |= !child.carried.is_empty() || child.keys > FLUSHED_KEYS;
+            estimate.bulky |= !child.is_unique && (!child.carried.is_empty() || child.keys > FLUSHED_KEYS);
             let key = inputs_at(query, &keys_up[edge.child]);
             let texts = key.iter().filter(|input| input.kind == Kind::Text).count() as f64;
             estimate.fused += rows.min(read) * fan_out * (access(&key, child.keys) + texts * PER_PROBED_TEXT);
@@ -327,29 +352,48 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         let entries = (keys * distinct_keys(query, &carried)).min(distinct_keys(query, &key)).min(pairs).max(keys);
         let has_table = hub != Some(HubKind::Pairing { distinct: true });
 
+        let is_child_of_hub = tree.hub.is_some() && tree.edges[tree.root()].iter().any(|edge| edge.child == leaf);
+        let is_unique = !is_child_of_hub
+            && times[leaf].is_empty()
+            && fan_out <= UNIQUE_REPEATS
+            && is_dimension(query, &keys_up[leaf], rows.min(read))
+            && distinct_if_known(query, &carried).is_none_or(|codes| codes <= MOST_UNIQUE_CODES);
+        let entries = if is_unique { keys } else { entries };
         let coding_limit = pairs / ROWS_PER_CODED_ENTRY;
         let mut pairing = 0.0;
         for (child, pairs) in lists {
             let mut groups = inputs_at(query, &shapes[child].carried);
             let codes = distinct_keys(query, &shapes[child].carried).min(shapes[child].entries);
+            let as_codes = vec![Input { kind: Kind::I64, dense: true, distinct: Some(codes), ..groups[0] }];
+            if shapes[child].is_unique {
+                let has_few_entries = entries <= coding_limit || distinct_if_known(query, &key).is_none();
+                estimate.tables[child].offers_codes = is_unique || has_table && has_few_entries;
+                filled_key.extend(if estimate.tables[child].offers_codes { as_codes } else { groups });
+                continue;
+            }
             if has_table && entries <= coding_limit && !is_direct(&groups, codes) {
                 estimate.tables[child].coding_limit = coding_limit;
                 if shapes[child].entries <= coding_limit {
                     estimate.fused += shapes[child].entries * access(&groups, codes) + codes * upkeep(&groups, codes);
-                    groups = vec![Input { kind: Kind::I64, dense: true, distinct: Some(codes), ..groups[0] }];
+                    groups = as_codes;
                 }
             }
             pairing += pairs * EXPAND * (1 + groups.len()) as f64;
             filled_key.extend(groups);
         }
-        let find = if has_table && !key.is_empty() { access(&filled_key, entries) } else { 0.0 };
+        let find = match filled_key.split_at(keys_up[leaf].len()) {
+            (edge, []) if is_unique => access(edge, entries),
+            (edge, groups) if is_unique => access(edge, entries) + access(groups, 0.0),
+            _ if has_table && !key.is_empty() => access(&filled_key, entries),
+            _ => 0.0,
+        };
         pairing += pairs * (find + aggregates * if has_table { misses(entries) } else { 1.0 });
         estimate.fused +=
             pairing + if times[leaf].is_empty() { 0.0 } else { pairs * (PER_ORDERED_ROW + 2.0 * aggregates) };
         if hub.is_none() && query.leaves[leaf].rows < PARALLEL_ROWS {
             estimate.serial += pairing * (1.0 - 1.0 / fan_out);
         }
-        if has_table {
+        if has_table && !is_unique {
             let listing = if !carried.is_empty() && leaf != tree.root() { PER_LIST_ENTRY } else { 0.0 };
             estimate.fused += entries * (upkeep(&inputs_at(query, &key), entries) + aggregates + listing);
         }
@@ -359,10 +403,10 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         let distinct_times = times[leaf].iter().map(|&time| distinct_keys(query, &[time])).reduce(f64::max);
         let times_repeat =
             distinct_times.is_some_and(|times| entries * times <= MOST_MERGED_TIMES.min(pairs / LEAST_ROWS_PER_TIME));
-        estimate.tables[leaf] = TableSize { rows: pairs, entries, coding_limit: 0.0, times_repeat };
+        estimate.tables[leaf] = TableSize { rows: pairs, entries, times_repeat, is_unique, ..TableSize::default() };
         estimate.groups = entries;
         estimate.root_rows = pairs;
-        shapes[leaf] = Shape { keys, entries, carried, aggregates };
+        shapes[leaf] = Shape { keys, entries, carried, aggregates, is_unique };
     }
     estimate
 }

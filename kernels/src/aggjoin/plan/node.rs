@@ -92,6 +92,10 @@ pub struct Expected {
     pub ranges: Vec<Option<(i64, i64)>>,
     /// It pays to give codes to the groups of its lists if they have at most so many entries.
     pub coding_limit: usize,
+    /// No two rows have the same key towards the parent, and those keys are dense.
+    pub is_unique: bool,
+    /// Its parent does better with codes than with the groups that it carries, if it has codes anyway.
+    pub offers_codes: bool,
 }
 
 /// The look-up of one child's summary.
@@ -111,6 +115,8 @@ pub struct Probe {
     pub groups: Range<usize>,
     /// Under a LEFT join that carries no groups, a column with the child's weight, and zero for a miss.
     pub matches: Option<usize>,
+    /// The carried groups are one code.
+    pub takes_codes: bool,
 }
 
 /// Accumulates one term: the product of the values, as often as the product of the counts.
@@ -148,26 +154,49 @@ impl Node {
 
     /// The bounds that statistics give to the words of the table's key.
     pub fn expected_bounds(&self) -> Option<Bounds> {
-        let axes = |(&range, key): (_, &KeyColumn)| [range].into_iter().chain(key.nullable.then_some(Some((1, 1))));
-        self.expected.ranges.iter().zip(&self.key_columns).flat_map(axes).collect::<Option<_>>().map(Bounds)
+        self.bounds_of(self.key_columns.len())
     }
 
-    /// The node for children that carry one code in the place of their groups. `codes` has their number, by probe.
-    pub fn with_codes(&self, codes: &[Option<usize>]) -> Self {
+    /// The same for the key towards the parent.
+    pub fn expected_edge_bounds(&self) -> Option<Bounds> {
+        self.bounds_of(self.edge_inputs.len())
+    }
+
+    fn bounds_of(&self, columns: usize) -> Option<Bounds> {
+        let axes = |(&range, key): (_, &KeyColumn)| [range].into_iter().chain(key.nullable.then_some(Some((1, 1))));
+        self.expected.ranges.iter().zip(&self.key_columns[..columns]).flat_map(axes).collect::<Option<_>>().map(Bounds)
+    }
+
+    /// The node in which some groups are codes. `codes` has their number for each probe that takes them, and `inputs`
+    /// are the node's own groups that are coded.
+    pub fn with_codes(&self, codes: &[Option<usize>], inputs: &[usize]) -> Self {
+        const CODE: KeyColumn = KeyColumn { kind: Kind::I64, nullable: false };
         let mut node = self.clone();
         // The last probe comes first, so that the key columns still to be replaced stay where they are.
         for (probe, &codes) in node.probes.iter_mut().zip(codes).rev() {
             let Some(codes) = codes else { continue };
-            node.key_columns.splice(probe.groups.clone(), [KeyColumn { kind: Kind::I64, nullable: false }]);
+            node.key_columns.splice(probe.groups.clone(), [CODE]);
             node.expected.ranges.splice(probe.groups.clone(), [Some((0, codes as i64 - 1))]);
-            let after = node.layout.slice(probe.carried.end..node.layout.words());
-            node.layout = node.layout.slice(0..probe.carried.start);
-            node.layout.append(&Layout::numbers(probe.carried.len()));
-            node.layout.append(&after);
+            node.layout.make_numbers(probe.carried.clone());
             node.last_use[probe.carried.clone()][1..].fill(None);
-            probe.carried.end = probe.carried.start + 1;
+            (probe.carried.end, probe.takes_codes) = (probe.carried.start + 1, true);
+        }
+        for (&input, column) in self.group_inputs.iter().zip(self.edge_inputs.len()..) {
+            if inputs.contains(&input) {
+                (node.key_columns[column], node.expected.ranges[column]) = (CODE, None);
+                node.layout.make_numbers(self.columns_of(input));
+            }
         }
         node
+    }
+
+    /// Whether the input is one of the node's groups, and nothing else reads it.
+    pub fn is_only_grouped(&self, input: usize) -> bool {
+        let columns = self.columns_of(input);
+        let is_apart = |other: &Range<usize>| other.end <= columns.start || columns.end <= other.start;
+        self.group_inputs.contains(&input)
+            && !self.required.iter().any(|column| columns.contains(column))
+            && self.uses_beside_groups().iter().all(|(used, _)| is_apart(used))
     }
 
     /// The columns that exist before probe `stage` and are read from then on: a range for each number or text.
@@ -189,13 +218,22 @@ impl Node {
 
     pub(super) fn note_uses(&mut self) {
         self.last_use = vec![None; self.layout.words()];
-        let mut uses: Vec<(Range<usize>, usize)> = Vec::new();
+        let groups: Vec<_> =
+            self.group_inputs.iter().map(|&input| (self.columns_of(input), self.probes.len())).collect();
+        for (columns, stage) in self.uses_beside_groups().into_iter().chain(groups) {
+            self.last_use[columns].fill(Some(stage));
+        }
+    }
+
+    /// Columns with a stage that reads them, in the order of the stages.
+    fn uses_beside_groups(&self) -> Vec<(Range<usize>, usize)> {
+        let mut uses = Vec::new();
         for (index, probe) in self.probes.iter().enumerate() {
             uses.extend(probe.keys.iter().chain(&probe.limits).map(|&input| (self.columns_of(input), index)));
             uses.extend(probe.required.iter().map(|&column| (column..column + 1, index)));
         }
         let end = self.probes.len();
-        uses.extend(self.edge_inputs.iter().chain(&self.group_inputs).map(|&input| (self.columns_of(input), end)));
+        uses.extend(self.edge_inputs.iter().map(|&input| (self.columns_of(input), end)));
         uses.extend(self.axes.iter().map(|planned| (self.columns_of(planned.time.input), end)));
         uses.extend(self.probes.iter().map(|probe| (probe.carried.clone(), end)));
         for accumulation in &self.accumulations {
@@ -205,8 +243,6 @@ impl Node {
                 Operand::State { column, words } => (column..column + words, end),
             }));
         }
-        for (columns, stage) in uses {
-            self.last_use[columns].fill(Some(stage));
-        }
+        uses
     }
 }

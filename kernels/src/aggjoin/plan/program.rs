@@ -95,6 +95,8 @@ pub fn compile(query: &Query, tree: &Tree, tables: &[TableSize]) -> Program {
             keys: tables[leaf].entries as usize,
             visits: query.leaves[leaf].rows.max(parent_rows) as usize,
             coding_limit: if can_code { tables[leaf].coding_limit as usize } else { 0 },
+            is_unique: tables[leaf].is_unique && node.states.texts().is_empty(),
+            offers_codes: can_code && tables[leaf].offers_codes,
             ranges: node.expected.ranges,
         };
         node.repeats = repeats_of(&node).filter(|_| tables[leaf].times_repeat);
@@ -222,7 +224,18 @@ impl Compiler<'_> {
         let first_group = node.edge_inputs.len() + earlier_groups;
         let groups = first_group..first_group + self.groups[edge.child].len();
         let limits = edge.axes.iter().flat_map(|planned| &planned.limits).map(|limit| limit.input).collect();
-        Probe { child: edge.child, kind: edge.kind, keys, limits, required, states, carried, groups, matches }
+        Probe {
+            child: edge.child,
+            kind: edge.kind,
+            keys,
+            limits,
+            required,
+            states,
+            carried,
+            groups,
+            matches,
+            takes_codes: false,
+        }
     }
 
     fn accumulation(&self, leaf: usize, node: &Node, term: &Term) -> Accumulation {

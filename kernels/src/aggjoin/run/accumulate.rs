@@ -73,6 +73,17 @@ pub fn table_key_words<'a>(batch: &'a Batch, probes: usize) -> WordColumns<'a> {
     words
 }
 
+/// Each row's states, as a table has them.
+pub fn states_of<'a>(batch: &'a Batch) -> WordColumns<'a> {
+    let mut states = WordColumns::new(batch.rows);
+    for accumulation in &batch.node().accumulations {
+        let mut state = contribution(batch, accumulation);
+        accumulation.kind.state().widen(&mut state);
+        states.append(state);
+    }
+    states
+}
+
 /// Each row's state for one term: the product of its values, repeated as often as the product of its counts.
 pub fn contribution<'a>(batch: &'a Batch, accumulation: &Accumulation) -> WordColumns<'a> {
     let (state, counts) = (accumulation.kind.state(), batch.product(&accumulation.counts));

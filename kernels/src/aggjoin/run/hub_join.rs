@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Context;
-use super::accumulate::{contribution, table_key_words};
+use super::accumulate::{states_of, table_key_words};
 use super::part::Part;
 use crate::aggjoin::edges::{Batch, Expansion, Lookup, Probed, probe};
 use crate::aggjoin::plan::Node;
@@ -55,13 +55,7 @@ impl HubJoin {
         self.joined = None;
         self.joined = self.next_joined()?;
         let Some(batch) = &self.joined else { return Ok(None) };
-        let mut states = WordColumns::new(batch.rows);
-        for accumulation in &batch.node().accumulations {
-            let mut state = contribution(batch, accumulation);
-            accumulation.kind.state().widen(&mut state);
-            states.append(state);
-        }
-        Ok(Some((table_key_words(batch, batch.node().probes.len()), states)))
+        Ok(Some((table_key_words(batch, batch.node().probes.len()), states_of(batch))))
     }
 
     /// The next batch that passes every probe.

@@ -11,6 +11,7 @@ mod emit;
 mod execution;
 mod hub;
 mod hub_join;
+mod input_codes;
 mod limits;
 mod merge;
 mod nodes;
@@ -25,9 +26,11 @@ mod shared;
 mod sink;
 mod spill;
 mod strategy;
+mod unique;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use super::edges::Selection;
 pub use emit::{Emitter, ResultColumn};
 pub use execution::Execution;
 pub use report::NodeReport;

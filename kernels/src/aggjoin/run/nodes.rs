@@ -257,12 +257,20 @@ impl Nodes {
                 None => Stage::Resuming { stage, child: self.unmerged(probe.child), spills },
             });
         }
-        let (accumulators, writers): (Vec<_>, Vec<_>) =
+        let (mut accumulators, writers): (Vec<_>, Vec<_>) =
             lock(&run.idle).drain(..).map(|sink| (sink.accumulator, sink.collector.map(|rows| rows.writer))).unzip();
         scope.node.probes.iter().for_each(|probe| drop(self.take_outcome(probe.child)));
         if scope.node.offer == Offer::Ordered {
             let writers = writers.into_iter().flatten().collect();
             return ordered::build(scope, writers, self.context.limits.threads).map(Stage::Ordering);
+        }
+        if let Some(unique) = run.shared.take_unique() {
+            let null_entry = run.null_entry.get().map(Arc::as_ref);
+            if let Some(summary) =
+                unique.finish(scope, null_entry, |rows| accumulators[0].add(scope, &run.shared, rows))?
+            {
+                return self.keep(node, summary, false).map(|()| Stage::Finished);
+            }
         }
         let partials = vec![(node, run.shared.take_partials(scope, accumulators)?)];
         let mut strategy = Strategy::choose(&self.context, &partials, scope.node.reading != Reading::Probed);
@@ -318,7 +326,7 @@ impl Nodes {
             merged: true,
             direct: summary.index().tables()[0].grid().is_some(),
             shards,
-            lists: scope.has_lists(),
+            lists: matches!(summary, Summary::Listed(_)),
             coded: summary.dictionary().is_some(),
             spilled,
             orders: 0,

@@ -18,7 +18,7 @@ use crate::aggjoin::plan::{Node, Repeats};
 use crate::column::{BATCH_ROWS, Kind, SIGN_BIT, select};
 use crate::error::Result;
 use crate::host::Buffer;
-use crate::keys::{KeyColumn, KeyFormat, KeyTable, NumberedKeys, Numbering};
+use crate::keys::{KeyColumn, KeyFormat, KeyTable, Numbering};
 use crate::words::WordColumns;
 
 /// Larger tables would leave the cache, and merging would then cost as much as the sorting that it saves.
@@ -101,7 +101,6 @@ impl Merger {
     /// Gives out all that it has.
     pub fn drain(&mut self, scope: Scope, output: Output) -> Result<()> {
         let Self { repeats, keys, begun, ended, .. } = std::mem::replace(self, Self::new(scope, self.repeats)?);
-        let keys = keys.finish(&scope.context.pool)?;
         let Repeats::Intervals { beyond } = repeats else {
             return begun.scan(0..begun.slots()).try_for_each(|slots| {
                 let found = begun.keys_at(&slots);
@@ -119,7 +118,7 @@ impl Merger {
     }
 }
 
-fn keys_of<'a>(scope: Scope, keys: &'a NumberedKeys, numbers: &[u64]) -> WordColumns<'a> {
+fn keys_of<'a>(scope: Scope, keys: &'a Numbering, numbers: &[u64]) -> WordColumns<'a> {
     if scope.formats.table.words() == 0 { WordColumns::new(numbers.len()) } else { keys.keys(numbers) }
 }
 

@@ -5,13 +5,14 @@
 //! on. They still scan and probe in parallel. The rows that wait for a spilled child are collected in the same way.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::accumulate::Additions;
 use super::limits::Shares;
 use super::ordered::Admission;
 use super::partial::Partial;
 use super::spill::{Spill, SpillWriter};
+use super::unique::Unique;
 use super::{Scope, lock};
 use crate::error::Result;
 use crate::keys::KeyTable;
@@ -59,6 +60,8 @@ pub struct Shared {
     /// For each probe, the rows that wait for its child; and then those of an ordered node that did not fit in memory.
     deferred: Vec<Turns<SpillWriter>>,
     pub admission: Admission,
+    /// `None` until the first thread asks whether there is one.
+    unique: Mutex<Option<Option<Arc<Unique>>>>,
 }
 
 /// Where one thread's entries go: to its own table, until the threads share theirs.
@@ -72,7 +75,21 @@ impl Shared {
     pub fn new(scope: Scope) -> Self {
         let threads = scope.context.limits.threads;
         let deferred = (0..=scope.node.probes.len()).map(|_| Turns::new(threads)).collect();
-        Self { tables: Turns::new(threads), deferred, admission: Admission::default() }
+        Self { tables: Turns::new(threads), deferred, admission: Admission::default(), unique: Mutex::default() }
+    }
+
+    /// The one table for all threads, if the node's keys are expected not to repeat.
+    pub fn unique(&self, scope: Scope) -> Result<Option<Arc<Unique>>> {
+        match &mut *lock(&self.unique) {
+            Some(decided) => Ok(decided.clone()),
+            undecided => Ok(undecided.insert(Unique::new(scope)?.map(Arc::new)).clone()),
+        }
+    }
+
+    /// That table, once every sink is gone.
+    pub fn take_unique(&self) -> Option<Unique> {
+        let unique = lock(&self.unique).replace(None).flatten()?;
+        Some(Arc::into_inner(unique).expect("every sink has been given back"))
     }
 
     fn new_table(&self, scope: Scope) -> Result<KeyTable> {

@@ -7,11 +7,15 @@ use std::sync::Arc;
 
 use super::accumulate::Additions;
 use super::coding::Coding;
+use super::input_codes::InputCodes;
 use super::ordered::Collector;
 use super::outer_product::accumulate_runs;
 use super::shared::{Accumulator, Shared};
+use super::unique::{Unique, UniqueWriter};
 use super::{Context, Scope};
-use crate::aggjoin::edges::{Batch, Block, Entries, Expansion, Lookup, OrderedSearch, Probed, nonzero, probe};
+use crate::aggjoin::edges::{
+    Batch, Block, Entries, Expansion, Lookup, OrderedSearch, Probed, Selection, nonzero, probe,
+};
 use crate::aggjoin::plan::Offer;
 use crate::column::Column;
 use crate::error::Result;
@@ -28,8 +32,12 @@ pub struct Sink {
     pub(super) searches: Vec<Option<OrderedSearch>>,
     /// Takes the place of the accumulator if the node is ordered.
     pub(super) collector: Option<Collector>,
-    /// If some children carry codes, the table that accumulates by those.
+    /// Takes the place of the accumulator for as long as no key repeats.
+    unique: Option<UniqueWriter>,
+    /// If some groups are codes, the table that accumulates by those.
     coded: Option<(Coding, KeyTable)>,
+    /// Whether it is still to be seen which inputs come as dictionaries.
+    awaits_dictionaries: bool,
     pub(super) accumulator: Accumulator,
     /// The rows that it has read since it was last combined.
     pub(super) rows: usize,
@@ -45,6 +53,7 @@ pub(super) struct Pipeline<'a> {
     lookups: &'a [Lookup],
     searches: &'a mut [Option<OrderedSearch>],
     collector: Option<&'a mut Collector>,
+    unique: Option<&'a mut UniqueWriter>,
     coded: Option<(&'a Coding, &'a mut KeyTable)>,
     accumulator: &'a mut Accumulator,
 }
@@ -52,13 +61,52 @@ pub(super) struct Pipeline<'a> {
 impl Sink {
     pub(super) fn new(context: Arc<Context>, node: usize, shared: Arc<Shared>, lookups: Vec<Lookup>) -> Result<Self> {
         let scope = context.scope(node);
-        let with_table = |coding: Coding| coding.apply(scope).new_table().map(|table| (coding, table));
-        let (coded, accumulator) =
-            (Coding::new(scope, &lookups).map(with_table).transpose()?, Accumulator::new(scope)?);
         let search = |lookup: &Lookup| lookup.ordered.clone().map(|child| OrderedSearch::new(&context.pool, child));
         let searches = lookups.iter().map(|lookup| search(lookup).transpose()).collect::<Result<_>>()?;
         let collector = (scope.node.offer == Offer::Ordered).then(|| Collector::new(scope)).transpose()?;
-        Ok(Self { context, node, shared, lookups, searches, collector, coded, accumulator, rows: 0 })
+        // Rows that are put aside may be taken up by another thread, which has other codes.
+        let defers = lookups.iter().any(|lookup| lookup.summary.is_none() && lookup.ordered.is_none());
+        let unique = if defers { None } else { shared.unique(scope)? };
+        let mut sink = Self {
+            awaits_dictionaries: !defers && collector.is_none(),
+            accumulator: Accumulator::new(scope)?,
+            context,
+            node,
+            shared,
+            lookups,
+            searches,
+            collector,
+            unique: None,
+            coded: None,
+            rows: 0,
+        };
+        sink.code(Vec::new(), unique).map(|()| sink)
+    }
+
+    /// Begins to work with the codes of the children, and of these `inputs`.
+    fn code(&mut self, inputs: Vec<InputCodes>, unique: Option<Arc<Unique>>) -> Result<()> {
+        self.pipeline().decode()?;
+        let scope = self.context.scope(self.node);
+        let with_table = |coding: Coding| coding.apply(scope).new_table().map(|table| (coding, table));
+        self.coded = Coding::new(scope, &self.lookups, inputs).map(with_table).transpose()?;
+        let scope = self.coded.as_ref().map_or(scope, |(coding, _)| coding.apply(scope));
+        self.unique = unique.map(|unique| UniqueWriter::new(scope, unique)).transpose()?;
+        Ok(())
+    }
+
+    /// Codes the groups that the first batch has as dictionaries, until one of them proves to have many values.
+    fn choose_codes(&mut self, dictionaries: &[Selection]) -> Result<()> {
+        let is_full = self.coded.iter().flat_map(|(coding, _)| &coding.inputs).any(InputCodes::is_full);
+        let new = dictionaries.iter().filter(|_| self.awaits_dictionaries);
+        let new =
+            new.filter_map(|selection| InputCodes::new(self.context.scope(self.node), selection.input).transpose());
+        let inputs = new.collect::<Result<Vec<_>>>()?;
+        self.awaits_dictionaries = false;
+        if is_full || !inputs.is_empty() {
+            self.code(inputs, self.unique.as_ref().map(UniqueWriter::unique))
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn pipeline(&mut self) -> Pipeline<'_> {
@@ -72,16 +120,30 @@ impl Sink {
             lookups: &self.lookups,
             searches: &mut self.searches,
             collector: self.collector.as_mut(),
+            unique: self.unique.as_mut().filter(|writer| !writer.is_abandoned()),
             coded,
             accumulator: &mut self.accumulator,
         }
     }
 
-    /// Takes one column for each of the leaf's inputs.
-    pub fn push(&mut self, rows: usize, inputs: &[Column]) -> Result<()> {
+    /// Takes one column for each of the leaf's inputs, some of which may be `dictionaries`.
+    pub fn push(&mut self, rows: usize, inputs: &[Column], dictionaries: &[Selection]) -> Result<()> {
         self.rows += rows;
+        self.choose_codes(dictionaries)?;
+        let selection = |input: usize| dictionaries.iter().find(|selection| selection.input == input);
+        let mut codes = vec![None; inputs.len()];
+        for own in self.coded.iter_mut().flat_map(|(coding, _)| &mut coding.inputs) {
+            codes[own.input] = Some(own.encode(&inputs[own.input], selection(own.input))?);
+        }
         let mut pipeline = self.pipeline();
-        let mut batch = Batch::of_inputs(pipeline.scope.node, rows, inputs);
+        let mut batch = Batch::new(pipeline.scope.node, rows);
+        assert_eq!(inputs.len(), batch.node().inputs.len());
+        for (input, codes) in codes.into_iter().enumerate() {
+            match codes {
+                Some(codes) => batch.fill(batch.node().input_columns[input], WordColumns::numbers([codes.into()])),
+                None => batch.set_input(input, &inputs[input], selection(input).map(|selection| selection.rows)),
+            }
+        }
         let kept = batch.product(&pipeline.scope.node.required).and_then(|flags| nonzero(&flags));
         batch.forget_before(0);
         if let Some(kept) = kept {
@@ -147,6 +209,14 @@ impl Pipeline<'_> {
         if let Some(collector) = &mut self.collector {
             return collector.add(self.scope, self.shared, batch);
         }
+        if let Some(writer) = &mut self.unique {
+            let refused = writer.add(self.scope, self.coded.as_ref().map(|&(coding, _)| coding), batch)?;
+            if refused.is_empty() {
+                return Ok(());
+            }
+            self.unique = None;
+            return self.accumulate(&batch.select(&refused));
+        }
         let rows = Additions::of_batch(self.scope, batch);
         while let Some((_, table)) = &mut self.coded {
             if rows.add_to(self.scope, table, self.accumulator.limit / 2)? {
@@ -160,8 +230,8 @@ impl Pipeline<'_> {
     fn accumulate_runs(&mut self, expansion: &Expansion) -> Result<bool> {
         let into = |table: &mut KeyTable| accumulate_runs(&self.scope.context.pool, table, expansion);
         match &mut self.coded {
+            _ if self.collector.is_some() || self.unique.is_some() => Ok(false),
             Some((_, table)) => into(table),
-            None if self.collector.is_some() => Ok(false),
             None => self.accumulator.with_table(self.scope, self.shared, into),
         }
     }

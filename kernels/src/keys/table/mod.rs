@@ -11,6 +11,7 @@
 
 mod growth;
 mod shards;
+mod shared_grid;
 mod states;
 mod stretch;
 
@@ -18,6 +19,7 @@ use std::ops::Range;
 
 use growth::Novelty;
 pub use shards::Shards;
+pub use shared_grid::SharedGrid;
 use states::StateTexts;
 pub use states::StoredState;
 
