@@ -171,3 +171,13 @@ fn a_table_of_texts_does_not_take_numbers_for_addresses() {
     let mut table = table_of_texts(&KeyFormat::new(vec![KeyColumn { kind: Kind::Text, nullable: false }]));
     let _ = table.upsert(&Keys::numbers([100, 8, 0].map(|word| vec![word].into())), None);
 }
+
+#[test]
+fn a_table_finds_texts_that_another_format_has_encoded() {
+    let texts = [&b"short"[..], b"too long to lie inline"].map(Text::new);
+    let [ours, theirs] = [(); 2].map(|()| KeyFormat::new(vec![KeyColumn { kind: Kind::Text, nullable: false }]));
+    let column = [Column::of_texts(&texts, None)];
+    let mut table = KeyTable::new(&PlainPool::unlimited(), &ours, 1, 0).unwrap();
+    let slots = table.upsert(&ours.encode(texts.len(), &column), None).unwrap();
+    assert_eq!(table.find(&theirs.encode(texts.len(), &column)), slots);
+}

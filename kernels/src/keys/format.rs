@@ -1,12 +1,12 @@
 //! How key columns become words, and words become hashes.
 
-use std::borrow::Cow;
 use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use foldhash::fast::{FixedState, RandomState};
 
-use crate::column::{Column, Kind, Words, canonical_float};
+use crate::column::{Column, Kind, canonical_float};
 use crate::words::{Layout, WordColumns};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,17 +35,20 @@ impl KeyColumn {
     }
 }
 
-/// A key is its columns' words in order. If there is a text among them the hash follows, so that a stored key is
-/// never hashed again and most unequal texts are told apart without reading them.
+/// A key is its columns' words in order. If there is a text among them a hash follows, so that a stored text is
+/// never read for hashing again and most unequal texts are told apart without reading them. That hash is the same in
+/// every format, so a key can be looked up in any table that has its columns.
 ///
 /// Tables lie in hash order, and filling one in that order takes quadratic time. So every format draws its own seed,
-/// and tables that meet must have clones of one format.
+/// and tables that are sharded alike must have clones of one format.
 #[derive(Clone, Debug)]
 pub struct KeyFormat {
     columns: Vec<KeyColumn>,
     layout: Layout,
     seed: u64,
 }
+
+static STORED_SEED: LazyLock<u64> = LazyLock::new(|| RandomState::default().hash_one(0));
 
 /// A batch of keys, in the layout of their [`KeyFormat`].
 pub type Keys<'a> = WordColumns<'a>;
@@ -110,25 +113,25 @@ impl KeyFormat {
     /// The keys whose columns have these [canonical](KeyColumn::canonical) words.
     pub fn complete<'a>(&self, mut words: WordColumns<'a>) -> Keys<'a> {
         if !self.texts().is_empty() {
-            words.push(self.hash(&words));
+            words.push(self.hash(&words, *STORED_SEED));
         }
         assert_eq!(words.layout(), &self.layout);
         words
     }
 
-    pub fn hashes<'a>(&self, keys: &'a Keys) -> Words<'a> {
+    pub fn hashes(&self, keys: &Keys) -> Vec<u64> {
         match keys.last() {
-            Some(stored) if !self.texts().is_empty() => Cow::Borrowed(stored),
-            _ => self.hash(keys).into(),
+            Some(stored) if !self.texts().is_empty() => stored.iter().map(|&hash| mix(self.seed, hash)).collect(),
+            _ => self.hash(keys, self.seed),
         }
     }
 
-    fn hash(&self, words: &WordColumns) -> Vec<u64> {
-        let mut hashes = vec![self.seed; words.rows];
+    fn hash(&self, words: &WordColumns, seed: u64) -> Vec<u64> {
+        let mut hashes = vec![seed; words.rows];
         let mut index = 0;
         while index < words.len() {
             if self.texts().contains(&index) {
-                let state = FixedState::with_seed(self.seed);
+                let state = FixedState::with_seed(seed);
                 for (hash, text) in hashes.iter_mut().zip(words.texts(index)) {
                     let [head, mut tail] = text.words();
                     if !text.is_inline() {
@@ -136,7 +139,7 @@ impl KeyFormat {
                         hasher.write(text.bytes());
                         tail = hasher.finish();
                     }
-                    *hash = fold(*hash ^ head, tail ^ self.seed.rotate_left(32));
+                    *hash = fold(*hash ^ head, tail ^ seed.rotate_left(32));
                 }
                 index += 2;
             } else {

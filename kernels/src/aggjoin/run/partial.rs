@@ -38,7 +38,7 @@ impl Partial {
             let keys = table.keys_at(&slots);
             let edge_keys = scope.has_lists().then(|| formats.edge_keys(&keys));
             let hashes = formats.edge.hashes(edge_keys.as_ref().unwrap_or(&keys));
-            partitions.grow(slots.len())?.iter_mut().zip(&*hashes).for_each(|(into, &hash)| *into = partition_of(hash));
+            partitions.grow(slots.len())?.iter_mut().zip(&hashes).for_each(|(into, &hash)| *into = partition_of(hash));
         }
         let spill = self.spill.get_or_insert_with(|| {
             let mut layout = scope.node.states.clone();
