@@ -17,12 +17,14 @@ static void RunPasses(OptimizerExtensionInput &input, unique_ptr<LogicalOperator
 	}
 }
 
-void RegisterPasses(DBConfig &config) {
+void RegisterPasses(ExtensionLoader &loader) {
+	RegisterSubqueryPass(loader);
+	// DuckDB decorrelates the other subqueries in between.
 	OptimizerExtension passes;
-	passes.pre_optimize_function = RunPasses<HoldBackPushdown>;
+	passes.pre_optimize_function = RunPasses<NarrowAsOfInputs, HoldBackPushdown>;
 	// DuckDB's own optimizers run in between.
 	passes.optimize_function = RunPasses<InlineSharedJoins, FuseAggregations, StreamRangeJoins, StreamAsOfJoins>;
-	OptimizerExtension::Register(config, std::move(passes));
+	OptimizerExtension::Register(DBConfig::GetConfig(loader.GetDatabaseInstance()), std::move(passes));
 }
 
 } // namespace merganser

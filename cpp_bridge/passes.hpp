@@ -1,10 +1,10 @@
 #pragma once
 
-#include "duckdb/main/config.hpp"
+#include "duckdb/main/extension/extension_loader.hpp"
 
 namespace merganser {
 
-//! Adds our passes to DuckDB's optimizer
-void RegisterPasses(duckdb::DBConfig &config);
+//! Adds our passes to DuckDB's planner and optimizer
+void RegisterPasses(duckdb::ExtensionLoader &loader);
 
 } // namespace merganser

@@ -34,6 +34,8 @@ namespace merganser {
 
 // The passes whose sources are in duckdb_2_only.txt do nothing.
 void HoldBackPushdown(Planning &) {}
+void NarrowAsOfInputs(Planning &) {}
+void RegisterSubqueryPass(ExtensionLoader &) {}
 void StreamRangeJoins(Planning &) {}
 
 const string &TextOf(const Name &name) { return name; }

@@ -11,5 +11,5 @@ extern "C" DUCKDB_CPP_EXTENSION_ENTRY(aggjoin, loader) {
 	auto &config = duckdb::DBConfig::GetConfig(loader.GetDatabaseInstance());
 	merganser::HostPool::RegisterSettings(config);
 	merganser::RegisterSettings(config);
-	merganser::RegisterPasses(config);
+	merganser::RegisterPasses(loader);
 }

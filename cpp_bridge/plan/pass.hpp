@@ -1,6 +1,7 @@
 // What an optimizer pass works on, and every pass. passes.cpp gives their order.
 #pragma once
 
+#include "duckdb/main/extension/extension_loader.hpp"
 #include "duckdb/optimizer/optimizer.hpp"
 #include "plan/plan_translator.hpp"
 
@@ -13,6 +14,10 @@ struct Planning {
 	PlanKnowledge knowledge;
 };
 
+//! Adds the pass that follows binding, which turns correlated subqueries on inequalities into joins
+void RegisterSubqueryPass(ExtensionLoader &loader);
+//! Gives the inputs of ASOF joins the filters and the limits that follow from those above
+void NarrowAsOfInputs(Planning &planning);
 //! Keeps DuckDB from rewriting an aggregate over a join into a form that hides it
 void HoldBackPushdown(Planning &planning);
 //! Gives each reader of a shared join a copy of its own, where AGGJOIN then fuses every copy

@@ -4,14 +4,15 @@
 
 namespace merganser {
 
-LogicalRangeStream::LogicalRangeStream(ClientContext &context, unique_ptr<LogicalOperator> join,
+LogicalRangeStream::LogicalRangeStream(ClientContext &context, unique_ptr<LogicalOperator> native,
                                        rust::Vec<RangeRecipe> recipes, const ExpressionTranslator &translator,
                                        const string &summary)
-    : spec(make_shared_ptr<JoinSpec>()), indexed(recipes[0].right.child) {
+    : LogicalStream(context, RANGE_STREAM, std::move(native)), spec(make_shared_ptr<JoinSpec>()),
+      indexed(recipes[0].right.child) {
 	spec->range = std::move(recipes);
 	const auto &recipe = spec->range[0];
 	spec->name = RANGE_STREAM;
-	for (auto &entry : join->ParamsToString()) {
+	for (auto &entry : Join().ParamsToString()) {
 		if (!StringUtil::StartsWith(entry.first, "__")) {
 			spec->description[entry.first] = entry.second;
 		}
@@ -26,16 +27,22 @@ LogicalRangeStream::LogicalRangeStream(ClientContext &context, unique_ptr<Logica
 	}
 	spec->bounds = recipe.first_test.empty() ? nullptr : translator.Make(recipe.first_test[0]);
 	spec->filter = recipe.second_test.empty() ? nullptr : translator.Make(recipe.second_test[0]);
-	SetEstimatedCardinality(join->EstimateCardinality(context));
-	types = join->types;
-	children.push_back(std::move(join));
+}
+
+LogicalOperator &LogicalRangeStream::Join() {
+	auto &top = *children[0];
+	return spec->range[0].is_exact ? *top.children[0]->children[0] : top;
+}
+
+unique_ptr<LogicalOperator> &LogicalRangeStream::Input(idx_t child) {
+	auto &input = Join().children[child];
+	return spec->range[0].is_exact && child == 0 ? input->children[0] : input;
 }
 
 PhysicalOperator &LogicalRangeStream::CreatePlan(ClientContext &, PhysicalPlanGenerator &planner) {
-	auto &join = *children[0];
-	auto &left = *join.children[1 - indexed];
-	auto &right = *join.children[indexed];
-	const auto result = join.GetColumnBindings();
+	auto &left = *Input(1 - indexed);
+	auto &right = *Input(indexed);
+	const auto result = GetColumnBindings();
 	vector<ColumnBinding> both;
 	for (auto [side, input] : {std::pair(&spec->left, &left), std::pair(&spec->right, &right)}) {
 		const auto columns = input->GetColumnBindings();
@@ -60,7 +67,7 @@ PhysicalOperator &LogicalRangeStream::CreatePlan(ClientContext &, PhysicalPlanGe
 	spec->NumberTestedColumns();
 	auto &left_plan = planner.CreatePlan(left);
 	auto &right_plan = planner.CreatePlan(right);
-	return planner.Make<PhysicalAsOfStream>(join, spec, left_plan, right_plan, nullptr);
+	return planner.Make<PhysicalAsOfStream>(*children[0], spec, left_plan, right_plan, nullptr);
 }
 
 } // namespace merganser

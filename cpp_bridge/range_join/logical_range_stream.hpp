@@ -1,39 +1,26 @@
-// Marks a join, its only child, to be planned as RANGE_STREAM.
+// Marks a join to be planned as RANGE_STREAM. For an exact cut it marks the whole plan that RankPartners makes.
 #pragma once
 
 #include "asof/match/join_spec.hpp"
-#include "duckdb/planner/operator/logical_extension_operator.hpp"
+#include "asof/operators/logical_stream.hpp"
 #include "plan/expression_translator.hpp"
 
 namespace merganser {
 
-class LogicalRangeStream final : public LogicalExtensionOperator {
+class LogicalRangeStream final : public LogicalStream {
 public:
 	//! `translator` has read the join, and `summary` says what the only recipe's search does
-	LogicalRangeStream(ClientContext &context, unique_ptr<LogicalOperator> join, rust::Vec<RangeRecipe> recipes,
+	LogicalRangeStream(ClientContext &context, unique_ptr<LogicalOperator> native, rust::Vec<RangeRecipe> recipes,
 	                   const ExpressionTranslator &translator, const string &summary);
 
-	string GetName() const override {
-		return RANGE_STREAM;
-	}
-	string GetExtensionName() const override {
-		return "aggjoin";
-	}
-	//! Writes the join alone, which any DuckDB can read
-	void Serialize(Serializer &serializer) const override {
-		children[0]->Serialize(serializer);
-	}
-	vector<ColumnBinding> GetColumnBindings() override {
-		return children[0]->GetColumnBindings();
-	}
+	//! What the operator reads in place of this child of the join
+	unique_ptr<LogicalOperator> &Input(idx_t child);
+
 	PhysicalOperator &CreatePlan(ClientContext &context, PhysicalPlanGenerator &planner) override;
 
-protected:
-	void ResolveTypes() override {
-		types = children[0]->types;
-	}
-
 private:
+	LogicalOperator &Join();
+
 	//! Its expressions are resolved when it is planned
 	shared_ptr<JoinSpec> spec;
 	//! Which child of the join is the right side

@@ -5,6 +5,7 @@
 #include "duckdb/planner/operator/logical_distinct.hpp"
 #include "host/settings.hpp"
 #include "plan/pass.hpp"
+#include "range_join/best_rows.hpp"
 #include "range_join/logical_range_stream.hpp"
 
 namespace merganser {
@@ -41,7 +42,7 @@ static void StreamRange(Planning &planning, unique_ptr<LogicalOperator> &place, 
 	PlanTranslator translator(planning.context, planning.knowledge);
 	const auto top = translator.ReadOperator(place);
 	rust::String summary;
-	auto recipes = match_range_join(translator.plan, top, force, TrustsStatistics(planning), summary);
+	auto recipes = match_range_join(translator.plan, top, {force, TrustsStatistics(planning)}, summary);
 	if (TracingPlans()) {
 		Trace(RANGE_STREAM, (recipes.empty() ? "not used for " + place->GetName() + ": " : "used: ") + string(summary));
 	}
@@ -52,7 +53,37 @@ static void StreamRange(Planning &planning, unique_ptr<LogicalOperator> &place, 
 	}
 }
 
+//! Leaves an ASOF join, RANGE_STREAM or DuckDB's own operators in the place of a join that had a marker
+static void StreamBestRows(Planning &planning, unique_ptr<LogicalOperator> &place, BestRows best) {
+	auto &join = place->Cast<LogicalComparisonJoin>();
+	auto &conditions = join.conditions;
+	PlanTranslator translator(planning.context, planning.knowledge);
+	const auto top =
+	    ReadOrderedJoin(translator, join.join_type, conditions, best.order, join.children[0], join.children[1]);
+	auto found = match_best_join(translator.plan, top, best.rows, TrustsStatistics(planning));
+	const auto is_used = !found.recipes.empty();
+	if (TracingPlans()) {
+		Trace(RANGE_STREAM, (is_used ? "used: " : "not used for a subquery's best rows: ") + string(found.summary));
+	}
+	if (found.is_asof) {
+		// Statistics may have made another condition always true
+		const auto is_idle = [](const JoinCondition &condition) {
+			return !condition.IsComparison();
+		};
+		conditions.erase(std::remove_if(conditions.begin(), conditions.end(), is_idle), conditions.end());
+		return;
+	}
+	place = RankPartners(planning.optimizer.binder, join, std::move(best));
+	if (is_used) {
+		place = make_uniq<LogicalRangeStream>(planning.context, std::move(place), std::move(found.recipes), translator,
+		                                      string(found.summary));
+	}
+}
+
 static void VisitRanges(Planning &planning, unique_ptr<LogicalOperator> &place) {
+	if (auto best = TakeMarker(*place)) {
+		StreamBestRows(planning, place, std::move(*best));
+	}
 	if (MayMatchRange(place)) {
 		if (const auto mode = ModeOf(planning.context, RANGE_STREAM_SETTING); mode != "off") {
 			StreamRange(planning, place, mode == "force");
@@ -60,11 +91,9 @@ static void VisitRanges(Planning &planning, unique_ptr<LogicalOperator> &place) 
 			Trace(RANGE_STREAM, "not used: range_stream_mode is 'off'");
 		}
 	}
-	const auto is_ours =
-	    place->type == LogicalOperatorType::LOGICAL_EXTENSION_OPERATOR && place->GetName() == RANGE_STREAM;
-	auto &op = is_ours ? *place->children[0] : *place;
-	for (idx_t child = 0; child < ChildrenRunOnce(op); child++) {
-		VisitRanges(planning, op.children[child]);
+	const auto is_ours = LogicalStream::Is(*place, RANGE_STREAM);
+	for (idx_t child = 0; child < (is_ours ? 2 : ChildrenRunOnce(*place)); child++) {
+		VisitRanges(planning, is_ours ? place->Cast<LogicalRangeStream>().Input(child) : place->children[child]);
 	}
 }
 

@@ -15,7 +15,7 @@ mod timed;
 use adjacent::resolve_adjacent;
 use join::{AsOfJoin, AsOfRightSink, AsOfStream, finish_right_sink, new_asof_join};
 use output::{AsOfJob, AsOfOutput, AsOfReader};
-use range::{RangeShape, match_range_join, may_pick_rows, new_range_join};
+use range::{RangeShape, judge_subquery, match_best_join, match_range_join, may_pick_rows, new_range_join};
 use small_left::{AsOfLeftSink, AsOfSmallLeft, asof_left_is_small, new_asof_small_left};
 
 #[cxx::bridge(namespace = "merganser")]
@@ -70,6 +70,27 @@ mod ffi {
         first_test: Vec<ScalarRecipe>,
         second_test: Vec<ScalarRecipe>,
         shape: Box<RangeShape>,
+        /// The join chooses each left row's best partners by itself.
+        is_exact: bool,
+    }
+
+    struct RangeOptions {
+        force: bool,
+        trust_statistics: bool,
+    }
+
+    /// See `range_join::matching::Surroundings` in the kernels.
+    struct SubquerySurroundings {
+        is_filtered: bool,
+        meets_more_rows: bool,
+    }
+
+    struct BestJoinRecipe {
+        is_asof: bool,
+        /// At most one.
+        recipes: Vec<RangeRecipe>,
+        /// What the recipe's search does, or why there is none.
+        summary: String,
     }
 
     enum AsOfVerdict {
@@ -133,6 +154,12 @@ mod ffi {
             spec: &AsOfSpec,
             predicate: UniquePtr<AsOfPredicate>,
         ) -> Result<Box<AsOfJoin>>;
+        fn new_sharer(
+            &self,
+            pool: SharedPtr<HostPool>,
+            spec: &AsOfSpec,
+            predicate: UniquePtr<AsOfPredicate>,
+        ) -> Result<Box<AsOfJoin>>;
         fn right_threads(&self) -> Result<usize>;
         fn new_sink(&self) -> Result<Box<AsOfRightSink>>;
         fn new_filtered_sink(&self, left: &AsOfSmallLeft) -> Result<Box<AsOfRightSink>>;
@@ -154,10 +181,20 @@ mod ffi {
         fn match_range_join(
             plan: &PlanForm,
             top: usize,
-            force: bool,
-            trust_statistics: bool,
+            options: RangeOptions,
             summary: &mut String,
         ) -> Result<Vec<RangeRecipe>>;
+        /// For these two, `top` is a DISTINCT ON over the join, which has the order of the best `rows`. The first says why a
+        /// subquery is left to DuckDB, or nothing.
+        fn judge_subquery(
+            plan: &PlanForm,
+            top: usize,
+            rows: u32,
+            has_aggregates: bool,
+            around: SubquerySurroundings,
+            options: RangeOptions,
+        ) -> Result<String>;
+        fn match_best_join(plan: &PlanForm, top: usize, rows: u32, trust_statistics: bool) -> Result<BestJoinRecipe>;
         fn new_range_join(
             pool: SharedPtr<HostPool>,
             spec: &AsOfSpec,

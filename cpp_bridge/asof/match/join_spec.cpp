@@ -133,6 +133,16 @@ void JoinSpec::NumberTestedColumns() {
 	}
 }
 
+bool JoinSpec::SharesIndexWith(const JoinSpec &other) const {
+	const auto are_alike = [](const AsOfKey &a, const AsOfKey &b) {
+		return a.nullable == b.nullable;
+	};
+	return shared_input.IsValid() && shared_input == other.shared_input && right.output == other.right.output &&
+	       right.tested == other.right.tested &&
+	       Expression::ListEquals(right.keys_and_time, other.right.keys_and_time) &&
+	       std::equal(keys.begin(), keys.end(), other.keys.begin(), are_alike);
+}
+
 rust::Vec<ValueKind> KindsOf(const vector<LogicalType> &types, const vector<idx_t> &columns) {
 	rust::Vec<ValueKind> kinds;
 	for (const auto column : columns) {

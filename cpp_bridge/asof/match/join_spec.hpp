@@ -24,6 +24,8 @@ struct JoinSpec {
 	//! Finds the tested columns, given `bounds` and `filter` over all the left's columns and then the right's
 	void NumberTestedColumns();
 	AsOfSpec Describe() const;
+	//! Whether both joins keep the same right rows in the same way
+	bool SharesIndexWith(const JoinSpec &other) const;
 	bool HasPredicate() const {
 		return bounds || filter;
 	}
@@ -39,6 +41,8 @@ struct JoinSpec {
 	vector<AsOfKey> keys;
 	SideSpec left;
 	SideSpec right;
+	//! Equal for joins whose right inputs give the same rows. Not set if this one needs an index of its own.
+	optional_idx shared_input;
 
 	//! The columns of the result that the left's and then the right's output go to, and the others
 	vector<idx_t> written_columns;

@@ -4,9 +4,10 @@
 
 namespace merganser {
 
-LogicalAsOfStream::LogicalAsOfStream(ClientContext &context, unique_ptr<LogicalOperator> child, vector<bool> unread)
-    : unread(std::move(unread)) {
-	auto &join = child->Cast<LogicalComparisonJoin>();
+LogicalAsOfStream::LogicalAsOfStream(ClientContext &context, unique_ptr<LogicalOperator> child, vector<bool> unread,
+                                     idx_t right_input)
+    : LogicalStream(context, ASOF_STREAM, std::move(child)), unread(std::move(unread)), right_input(right_input) {
+	auto &join = children[0]->Cast<LogicalComparisonJoin>();
 	right_cardinality = join.children[1]->EstimateCardinality(context);
 	// The keys and time of a held row are computed twice
 	const auto is_volatile = [](const JoinCondition &condition) {
@@ -18,16 +19,20 @@ LogicalAsOfStream::LogicalAsOfStream(ClientContext &context, unique_ptr<LogicalO
 	if (holds_left) {
 		scan_targets = FindRightScans(context, join);
 	}
-	SetEstimatedCardinality(join.EstimateCardinality(context));
-	types = join.types;
-	children.push_back(std::move(child));
 }
 
 PhysicalOperator &LogicalAsOfStream::CreatePlan(ClientContext &, PhysicalPlanGenerator &planner) {
 	auto &join = children[0]->Cast<LogicalComparisonJoin>();
 	// Before the children are planned, which can add to their types
-	const shared_ptr<const JoinSpec> spec = make_shared_ptr<JoinSpec>(join, unread);
+	const auto spec = make_shared_ptr<JoinSpec>(join, unread);
 	auto &left = planner.CreatePlan(*join.children[0]);
+	if (!holds_left && !spec->right.is_outer) {
+		spec->shared_input = right_input;
+		if (auto owner = PhysicalAsOfStream::FindOwner(left, *spec)) {
+			spec->description["Index"] = "shared";
+			return planner.Make<PhysicalAsOfStream>(join, spec, left, *owner);
+		}
+	}
 	auto &right = planner.CreatePlan(*join.children[1]);
 	if (!holds_left) {
 		return planner.Make<PhysicalAsOfStream>(join, spec, left, right, nullptr);

@@ -10,20 +10,14 @@ namespace merganser {
 namespace {
 
 struct AsOfGlobalSinkState final : public GlobalSinkState {
-	explicit AsOfGlobalSinkState(rust::Box<AsOfJoin> join) : join(std::move(join)) {
-	}
-
 	idx_t MaxThreads(idx_t source_max_threads) override {
-		return MinValue<idx_t>(source_max_threads, join->right_threads());
+		return MinValue<idx_t>(source_max_threads, joins[0]->right_threads());
 	}
 
-	const rust::Box<AsOfJoin> join;
+	//! One for each of the sharers
+	vector<rust::Box<AsOfJoin>> joins;
 	std::optional<rust::Box<AsOfJob>> job;
 };
-
-const AsOfJoin &AsOfJoinOf(const PhysicalOperator &op) {
-	return *op.sink_state->Cast<AsOfGlobalSinkState>().join;
-}
 
 struct AsOfLocalSinkState final : public LocalSinkState {
 	AsOfLocalSinkState(ClientContext &context, const JoinSpec &spec, rust::Box<AsOfRightSink> sink)
@@ -35,16 +29,16 @@ struct AsOfLocalSinkState final : public LocalSinkState {
 };
 
 struct AsOfGlobalOperatorState final : public GlobalOperatorState {
-	AsOfGlobalOperatorState(const PhysicalOperator &op, bool keeps_order) : op(op), keeps_order(keeps_order) {
+	AsOfGlobalOperatorState(const PhysicalAsOfStream &op, bool keeps_order) : op(op), keeps_order(keeps_order) {
 	}
 
 	//! An operator is not told the batch of its input, so only a single thread can spill it in order
 	idx_t MaxThreads(idx_t source_max_threads) {
-		const auto &join = AsOfJoinOf(op);
+		const auto &join = *op.Kernel();
 		return keeps_order && join.has_spilled() ? 1 : MinValue<idx_t>(source_max_threads, join.left_threads());
 	}
 
-	const PhysicalOperator &op;
+	const PhysicalAsOfStream &op;
 	const bool keeps_order;
 };
 
@@ -83,9 +77,33 @@ PhysicalAsOfStream::PhysicalAsOfStream(PhysicalPlan &plan, const LogicalOperator
                                        PhysicalOperator &left, PhysicalOperator &right,
                                        optional_ptr<PhysicalAsOfSmallLeft> small_left)
     : PhysicalAsOfBase(plan, join.types, join.estimated_cardinality, left, spec->range.empty() ? &right : nullptr),
-      spec(spec), small_left(small_left) {
+      spec(spec), small_left(small_left), owner(*this) {
 	children.push_back(left);
 	children.push_back(right);
+	sharers.emplace_back(*this);
+}
+
+PhysicalAsOfStream::PhysicalAsOfStream(PhysicalPlan &plan, const LogicalOperator &join, shared_ptr<const JoinSpec> spec,
+                                       PhysicalOperator &left, PhysicalAsOfStream &owner)
+    : PhysicalAsOfBase(plan, join.types, join.estimated_cardinality, left, nullptr), spec(std::move(spec)),
+      owner(owner), place(owner.sharers.size()) {
+	children.push_back(left);
+	owner.sharers.emplace_back(*this);
+}
+
+optional_ptr<PhysicalAsOfStream> PhysicalAsOfStream::FindOwner(PhysicalOperator &left, const JoinSpec &spec) {
+	if (left.type == PhysicalOperatorType::EXTENSION && left.GetName() == ASOF_STREAM) {
+		if (auto &join = static_cast<PhysicalAsOfStream &>(left); join.IsSink() && join.spec->SharesIndexWith(spec)) {
+			return join;
+		}
+	} else if (left.type != PhysicalOperatorType::PROJECTION && left.type != PhysicalOperatorType::FILTER) {
+		return nullptr;
+	}
+	return FindOwner(left.children[0], spec);
+}
+
+optional_ptr<const AsOfJoin> PhysicalAsOfStream::Kernel() const {
+	return owner.sink_state ? &*owner.sink_state->Cast<AsOfGlobalSinkState>().joins[place] : nullptr;
 }
 
 InsertionOrderPreservingMap<string> PhysicalAsOfStream::ParamsToString() const {
@@ -107,11 +125,13 @@ void PhysicalAsOfStream::BuildPipelines(Pipeline &current, MetaPipeline &meta_pi
 	meta_pipeline.GetPipelines(pipelines, false);
 	auto &last_pipeline = *pipelines.back();
 
-	auto &right = meta_pipeline.CreateChildMetaPipeline(current, *this);
-	if (small_left) {
-		small_left->BuildPipelinesBefore(right);
+	if (IsSink()) {
+		auto &right = meta_pipeline.CreateChildMetaPipeline(current, *this);
+		if (small_left) {
+			small_left->BuildPipelinesBefore(right);
+		}
+		children[1].get().BuildPipelines(*right.GetBasePipeline(), right);
 	}
-	children[1].get().BuildPipelines(*right.GetBasePipeline(), right);
 	children[0].get().BuildPipelines(current, meta_pipeline);
 
 	// The late rows follow all others, also for a sink that goes by batch index
@@ -129,18 +149,28 @@ vector<const_reference<PhysicalOperator>> PhysicalAsOfStream::GetSources() const
 //===--------------------------------------------------------------------===//
 // Sink
 //===--------------------------------------------------------------------===//
-unique_ptr<GlobalSinkState> PhysicalAsOfStream::GetGlobalSinkState(ClientContext &context) const {
+rust::Box<AsOfJoin> PhysicalAsOfStream::NewKernel(ClientContext &context, const AsOfJoin *shared) const {
 	auto described = spec->Describe();
 	described.keeps_order = keeps_order;
 	auto predicate = spec->HasPredicate() ? std::make_unique<AsOfPredicate>(context, spec) : nullptr;
 	const auto pool = HostPool::Create(context);
-	return make_uniq<AsOfGlobalSinkState>(
-	    spec->range.empty() ? new_asof_join(pool, described, std::move(predicate))
-	                        : new_range_join(pool, described, *spec->range[0].shape, std::move(predicate)));
+	if (shared) {
+		return shared->new_sharer(pool, described, std::move(predicate));
+	}
+	return spec->range.empty() ? new_asof_join(pool, described, std::move(predicate))
+	                           : new_range_join(pool, described, *spec->range[0].shape, std::move(predicate));
+}
+
+unique_ptr<GlobalSinkState> PhysicalAsOfStream::GetGlobalSinkState(ClientContext &context) const {
+	auto state = make_uniq<AsOfGlobalSinkState>();
+	for (const PhysicalAsOfStream &sharer : sharers) {
+		state->joins.push_back(sharer.NewKernel(context, state->joins.empty() ? nullptr : &*state->joins[0]));
+	}
+	return std::move(state);
 }
 
 unique_ptr<LocalSinkState> PhysicalAsOfStream::GetLocalSinkState(ExecutionContext &context) const {
-	const auto &join = AsOfJoinOf(*this);
+	const auto &join = *Kernel();
 	auto sink = small_left ? join.new_filtered_sink(small_left->Kernel()) : join.new_sink();
 	return make_uniq<AsOfLocalSinkState>(context.client, *spec, std::move(sink));
 }
@@ -164,7 +194,7 @@ SinkCombineResultType PhysicalAsOfStream::Combine(ExecutionContext &, OperatorSi
 
 SinkFinalizeType PhysicalAsOfStream::Finalize(Pipeline &pipeline, Event &event, ClientContext &,
                                               OperatorSinkFinalizeInput &input) const {
-	const auto &join = AsOfJoinOf(*this);
+	const auto &join = *Kernel();
 	const auto result = join.gives_nothing() ? SinkFinalizeType::NO_OUTPUT_POSSIBLE : SinkFinalizeType::READY;
 	const auto &job = input.global_state.Cast<AsOfGlobalSinkState>().job.emplace(join.finish_right());
 	ScheduleJob(pipeline, event, *this, Job::Of(*job), [this, &join] { TraceAsOf(join.take_report(), spec->name); });
@@ -176,7 +206,7 @@ SinkFinalizeType PhysicalAsOfStream::Finalize(Pipeline &pipeline, Event &event, 
 //===--------------------------------------------------------------------===//
 //! Not every release of DuckDB asks the state for its MaxThreads
 bool PhysicalAsOfStream::ParallelOperator() const {
-	return !sink_state || !op_state || op_state->Cast<AsOfGlobalOperatorState>().MaxThreads(2) > 1;
+	return !Kernel() || !op_state || op_state->Cast<AsOfGlobalOperatorState>().MaxThreads(2) > 1;
 }
 
 unique_ptr<GlobalOperatorState> PhysicalAsOfStream::GetGlobalOperatorState(ClientContext &) const {
@@ -184,7 +214,7 @@ unique_ptr<GlobalOperatorState> PhysicalAsOfStream::GetGlobalOperatorState(Clien
 }
 
 unique_ptr<OperatorState> PhysicalAsOfStream::GetOperatorState(ExecutionContext &context) const {
-	return make_uniq<AsOfOperatorState>(context.client, *spec, AsOfJoinOf(*this));
+	return make_uniq<AsOfOperatorState>(context.client, *spec, *Kernel());
 }
 
 OperatorResultType PhysicalAsOfStream::ExecuteInternal(ExecutionContext &, DataChunk &input, DataChunk &chunk,
@@ -225,8 +255,8 @@ void PhysicalAsOfStream::FinishChunk(DataChunk &chunk, idx_t rows) const {
 // Source
 //===--------------------------------------------------------------------===//
 unique_ptr<GlobalSourceState> PhysicalAsOfStream::GetGlobalSourceState(ClientContext &) const {
-	auto state = make_uniq<AsOfGlobalSourceState>(AsOfJoinOf(*this).late_output());
-	TraceAsOf(AsOfJoinOf(*this).take_report(), spec->name);
+	auto state = make_uniq<AsOfGlobalSourceState>(Kernel()->late_output());
+	TraceAsOf(Kernel()->take_report(), spec->name);
 	return std::move(state);
 }
 

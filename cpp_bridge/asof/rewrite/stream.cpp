@@ -1,5 +1,6 @@
 // Puts ASOF_STREAM in the place of each ASOF join that it covers.
 
+#include "asof/match/same_rows.hpp"
 #include "asof/operators/logical_asof_stream.hpp"
 #include "duckdb/common/enum_util.hpp"
 #include "duckdb/main/settings.hpp"
@@ -36,7 +37,7 @@ bool EndsColumns(const LogicalOperator &op) {
 
 class AsOfPlanner {
 public:
-	explicit AsOfPlanner(ClientContext &context) : context(context) {
+	explicit AsOfPlanner(Planning &planning) : planning(planning), context(planning.context) {
 	}
 
 	void Visit(unique_ptr<LogicalOperator> &place) {
@@ -61,10 +62,21 @@ private:
 			return Report("not used: " + reason);
 		}
 		auto unread = UnreadColumns(*join.children[1]);
-		auto stream = make_uniq<LogicalAsOfStream>(context, std::move(place), std::move(unread));
+		const auto right_input = NumberRightInput(join.children[1]);
+		auto stream = make_uniq<LogicalAsOfStream>(context, std::move(place), std::move(unread), right_input);
 		Report(stream->HoldsLeft() ? "used: the left side looks small, so it is read first and filters the right"
 		                           : "used: the right side is indexed, and the left streams");
 		place = std::move(stream);
+	}
+
+	idx_t NumberRightInput(unique_ptr<LogicalOperator> &right) {
+		const auto found = std::find_if(right_inputs.begin(), right_inputs.end(),
+		                                [&](auto &other) { return GiveSameRows(planning, right, other.get()); });
+		const auto number = NumericCast<idx_t>(found - right_inputs.begin());
+		if (number == right_inputs.size()) {
+			right_inputs.emplace_back(right);
+		}
+		return number;
 	}
 
 	//! Empty if there is none
@@ -123,7 +135,10 @@ private:
 		}
 	}
 
+	Planning &planning;
 	ClientContext &context;
+	//! No two of them give the same rows
+	vector<reference<unique_ptr<LogicalOperator>>> right_inputs;
 	vector<reference<LogicalOperator>> ancestors;
 	idx_t recursion_depth = 0;
 };
@@ -131,7 +146,7 @@ private:
 } // namespace
 
 void StreamAsOfJoins(Planning &planning) {
-	AsOfPlanner(planning.context).Visit(planning.plan);
+	AsOfPlanner(planning).Visit(planning.plan);
 }
 
 } // namespace merganser

@@ -61,6 +61,19 @@ pub fn new_asof_join(
 }
 
 impl AsOfJoin {
+    pub fn new_sharer(
+        &self,
+        pool: SharedPtr<HostPool>,
+        spec: &AsOfSpec,
+        predicate: UniquePtr<AsOfPredicate>,
+    ) -> Guarded<Box<Self>> {
+        guard(|| {
+            let Kernel::AsOf(join) = &self.0 else { panic!("only an ASOF join shares its right side") };
+            let (pool, budget, spec) = (host::pool(pool.clone()), host::budget(pool), with_predicate(spec, predicate));
+            Ok(Box::new(Self(Kernel::AsOf(timed!(map join, join => join.new_sharer(&pool, budget, spec))))))
+        })
+    }
+
     pub fn right_threads(&self) -> Guarded<usize> {
         guard(|| Ok(kernel!(&self.0, join => join.right_threads())))
     }

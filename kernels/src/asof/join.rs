@@ -28,6 +28,8 @@ pub struct Join<T> {
     /// The shares that no sink has at the moment. They are handed on, so there are no more of them than threads.
     pub(super) idle: Mutex<Vec<Share<T>>>,
     right: OnceLock<Right<T>>,
+    /// The other joins that get the same right side.
+    sharers: Mutex<Vec<Arc<Self>>>,
     /// The left input, if the right side has spilled.
     pub(super) left: Mutex<Vec<Piece>>,
     report: Mutex<Option<String>>,
@@ -38,6 +40,18 @@ pub(crate) enum Right<T> {
     Indexed { rows: Arc<IndexedRows<T>>, matched: Option<Arc<MatchedFlags>> },
     /// The external join takes the rows.
     Spilled { rows: Mutex<Option<SpilledRight>>, output_row_bytes: u64 },
+}
+
+impl<T> Right<T> {
+    fn share(&self, pool: &SharedPool) -> Result<Self> {
+        Ok(match self {
+            Self::Indexed { rows, .. } => Self::Indexed { rows: rows.clone(), matched: None },
+            Self::Spilled { rows, output_row_bytes } => {
+                let rows = lock(rows).as_ref().map(|rows| rows.share(pool)).transpose()?;
+                Self::Spilled { rows: Mutex::new(rows), output_row_bytes: *output_row_bytes }
+            }
+        })
+    }
 }
 
 impl<T: Time> Join<T> {
@@ -53,9 +67,21 @@ impl<T: Time> Join<T> {
             memory: Memory::new(budget).with_extra_row_bytes(bytes),
             idle: Mutex::default(),
             right: OnceLock::new(),
+            sharers: Mutex::default(),
             left: Mutex::default(),
             report: Mutex::default(),
         })
+    }
+
+    /// A join that has no sinks, and gets our right side once that is finished. Its `spec` must have our keys and our right
+    /// [`Side`](super::Side), which is not an outer one.
+    pub fn new_sharer(&self, pool: &SharedPool, budget: Budget, spec: Spec) -> Arc<Self> {
+        let own = &self.context.spec;
+        assert!(!own.right.is_outer && !spec.right.is_outer && own.key_kinds() == spec.key_kinds());
+        // A format has the seed with which its keys are hashed.
+        let sharer = Self::new(pool, budget, Spec { keys: own.keys.clone(), ..spec });
+        lock(&self.sharers).push(sharer.clone());
+        sharer
     }
 
     /// The most threads that should sink right rows at once.
@@ -84,6 +110,10 @@ impl<T: Time> Join<T> {
         let spilled = self.spilling.load(Relaxed);
         let right = if spilled { self.spill(shares, workers).await } else { self.index(shares, workers).await }?;
         self.memory.settle(spilled);
+        for sharer in std::mem::take(&mut *lock(&self.sharers)) {
+            sharer.memory.settle(spilled);
+            assert!(sharer.right.set(right.share(&self.context.pool)?).is_ok(), "a join shares one right side");
+        }
         assert!(self.right.set(right).is_ok(), "the right side is finished once");
         Ok(())
     }

@@ -78,6 +78,11 @@ impl<T: Time> Zones<T> {
         self.places[place as usize][0]
     }
 
+    #[inline]
+    pub fn reach(&self, place: u32) -> T {
+        self.places[place as usize][1]
+    }
+
     /// Asks for what a search that ends at `end` reads first.
     #[inline]
     pub fn prefetch(&self, end: u32) {

@@ -1,7 +1,7 @@
 //! Each left row's best partners: a window of places that grows, best place first, until enough of them have passed.
 //!
-//! A window never ends between two places that tie. So it has every row that could be among the best, whatever breaks
-//! the ties, and the operator above the join still makes the choice.
+//! Unless any tied row will do, a window never ends between two places that tie. So it has every row that could be among
+//! the best, whatever breaks the ties.
 
 use std::ops::Range;
 
@@ -36,30 +36,30 @@ impl<T: Time> Window<T> {
         self.taken == self.band
     }
 
-    /// Takes the `count` best of the other places, and any that tie with the last of those. Returns the new places, which
-    /// lie on either side of the old. With no `best`, any places will do.
+    /// Takes the `count` best of the other places, and if it keeps `ties` any that tie with the last of those. Returns the
+    /// new places, which lie on either side of the old. With no `best`, any places will do.
     #[inline]
-    pub fn grow(&mut self, best: Option<Best>, count: u32, axis: &Axis, times: &[T]) -> [Range<u32>; 2] {
+    pub fn grow(&mut self, best: Option<Best>, count: u32, ties: bool, axis: &Axis, times: &[T]) -> [Range<u32>; 2] {
         let (old, Range { start: first, end: last }) = (self.taken.clone(), self.band.clone());
         let (Range { start, end }, time) = (&mut self.taken, |place: u32| times[place as usize]);
         match best {
             None => *start = start.saturating_sub(count).max(first),
             Some(Best::Latest) => {
                 *start = start.saturating_sub(count).max(first);
-                while *start > first && time(*start - 1) == time(*start) {
+                while ties && *start > first && time(*start - 1) == time(*start) {
                     *start -= 1;
                 }
             }
             Some(Best::Earliest) => {
                 *end = end.saturating_add(count).min(last);
-                while *end < last && time(*end) == time(*end - 1) {
+                while ties && *end < last && time(*end) == time(*end - 1) {
                     *end += 1;
                 }
             }
             Some(Best::Nearest) => {
                 let distance = |place: u32| axis.distance(time(place), self.origin);
                 let (mut missing, mut furthest) = (count, 0);
-                while *start > first || *end < last {
+                while (ties || missing > 0) && (*start > first || *end < last) {
                     let (before, after) =
                         ((*start > first).then(|| distance(*start - 1)), (*end < last).then(|| distance(*end)));
                     let goes_back = after.is_none_or(|after| before.is_some_and(|before| before <= after));

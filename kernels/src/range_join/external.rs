@@ -2,21 +2,23 @@
 //!
 //! Both sides are cut into the partitions of an external ASOF join, which are ranges of (key, time). A left row starts in
 //! the partition of its band's upper end. It *moves on* to the one before for as long as that can have a partner, and the
-//! same thread follows it there.
+//! same thread follows it there. The pairs of an exact cut are only [`finalists`] until then.
 
 use std::sync::Arc;
 use std::vec::IntoIter;
 
-use super::Yield;
+use super::finalists::{self, Winners};
 use super::matcher::{Matcher, Plan, Searchable};
+use super::{Best, Cut, Yield};
 use crate::asof::{
     Context, ExternalPlan, Output, Partitions, Piece, PieceReader, PieceWriter, Progress, Routing, Sequence, SideRows,
     SpilledRight, Splitters, Task, Tasks, count_rows, unmatched_task, write_rows,
 };
+use crate::column::gather;
 use crate::error::Result;
 use crate::host::scheduler::AsyncJob;
 use crate::ordered::Time;
-use crate::rows::{ColumnSink, NO_ROW};
+use crate::rows::{ColumnSink, NO_ROW, Values, columns_of};
 
 /// What the searches share.
 struct Spilled<T> {
@@ -74,7 +76,8 @@ fn tasks<T: Time>(
     }
     let (context, partitions) = (plan.context.clone(), Partitions::new(&plan.context, splitters, right)?);
     let spilled = Arc::new(Spilled { plan, partitions, reaches });
-    let search = |(start, left): (usize, Vec<Piece>)| -> Box<dyn Task> {
+    let search = |(start, mut left): (usize, Vec<Piece>)| -> Box<dyn Task> {
+        left.iter_mut().zip(0..).for_each(|(piece, batch)| piece.order = batch);
         Box::new(Search {
             spilled: spilled.clone(),
             start: Some(start),
@@ -84,7 +87,8 @@ fn tasks<T: Time>(
             reader: PieceReader::of_side(&context.pool, &context.spec, &context.spec.left),
             matcher: None,
             moving: PieceWriter::new(&context.pool),
-            unmatched: Sequence(Default::default()),
+            finalists: spilled.plan.shape.exact.as_ref().map(|_| PieceWriter::new(&context.pool)),
+            last_rows: Sequence(Default::default()),
         })
     };
     Ok(left.into_iter().enumerate().rev().map(search).collect())
@@ -105,7 +109,9 @@ struct Search<T> {
     matcher: Option<Matcher<T>>,
     /// The left rows for the next partition.
     moving: PieceWriter,
-    unmatched: Sequence,
+    finalists: Option<PieceWriter>,
+    /// The best of the finalists, or the unmatched right rows.
+    last_rows: Sequence,
 }
 
 impl<T: Time> Task for Search<T> {
@@ -116,9 +122,12 @@ impl<T: Time> Task for Search<T> {
             if self.moving.rows() == 0 {
                 for (partition, pieces) in self.start.take().into_iter().flat_map(|start| partitions.end(start)) {
                     let matched = partitions.matched.get(partition);
-                    self.unmatched.0.extend(matched.map(|matched| unmatched_task(&plan.context, matched, pieces)));
+                    self.last_rows.0.extend(matched.map(|matched| unmatched_task(&plan.context, matched, pieces)));
                 }
-                return self.unmatched.next(sink, progress);
+                if let Some((finalists, cut)) = self.finalists.take().zip(plan.shape.cut) {
+                    self.last_rows.0.push_back(Box::new(Winners::new(&plan.context, cut.rows, finalists.finish()?)));
+                }
+                return self.last_rows.next(sink, progress);
             }
             self.left = std::mem::replace(&mut self.moving, PieceWriter::new(&plan.context.pool)).finish()?.into_iter();
             self.partition -= 1;
@@ -142,20 +151,32 @@ impl<T: Time> Search<T> {
         self.reader.read(&piece, |left| {
             let (tested, keys) = (&left.search[..plan.tested[0]], spec.key_columns(left.search));
             if is_new {
-                progress.add(if Some(self.partition) == self.start { piece.rows } else { 0 });
-                let bands = plan.shape.read_left(&left.search[tested.len()..]);
+                let mut bands = plan.shape.read_left(&left.search[tested.len()..]);
+                if Some(self.partition) == self.start {
+                    progress.add(piece.rows);
+                    bands.numbers.iter_mut().flatten().zip(0..).for_each(|(number, row)| *number = row);
+                }
                 matcher.start(&matcher.slots(keys, &bands), bands);
             }
             let pairs = if matcher.is_done() {
                 matcher.settle();
                 let moving = self.spilled.moving_on(matcher, left, self.partition);
                 let kept = SideRows { search: &matcher.left.kept(tested, keys), ..left };
-                kept.with_picked(&moving, |rows| self.moving.append(rows, 0))?;
+                kept.with_picked(&moving, |rows| self.moving.append(rows, piece.order))?;
                 matcher.lone_rows(|row| moving.binary_search(&(row as u32)).is_err())
             } else {
                 self.piece = Some(piece.clone());
                 matcher.next(tested)?
             };
+            if let Some((writer, numbers)) = self.finalists.as_mut().zip(matcher.left.numbers.as_ref())
+                && !pairs.places.is_empty()
+            {
+                let mut output = Values::pick(left.output, &pairs.left);
+                output.extend(matcher.right.rows.store.values_of(0..spec.right.output.len(), &pairs.right));
+                let ranks = matcher.ranks(&pairs.left, &pairs.places);
+                finalists::write(writer, piece.order, &columns_of(&output), &gather(numbers, &pairs.left), &ranks)?;
+                return Ok(0);
+            }
             write_rows(left.output, Some(&pairs.left), sink, 0)?;
             matcher.right.rows.store.write(0..spec.right.output.len(), &pairs.right, sink, spec.left.output.len())?;
             Ok(pairs.left.len())
@@ -172,11 +193,16 @@ impl<T: Time> Spilled<T> {
             return Vec::new();
         };
         let (bands, found) = (&matcher.left.bands, &matcher.left.found);
+        let enough = match (self.plan.shape.yields, self.plan.shape.cut) {
+            (Yield::Pairs, Some(Cut { best: Best::Latest, rows })) if !self.plan.shape.minds_ties() => rows,
+            (Yield::Pairs, _) => u32::MAX,
+            (Yield::Matched | Yield::Unmatched, _) => 1,
+        };
         let may_find = |row: usize| {
             bands.iter().all(|bands| bands.low[row] <= bands.high[row])
                 && bands[0].low[row].into() <= time
                 && bands[1..].iter().all(|second| second.low[row] <= reach)
-                && (self.plan.shape.yields == Yield::Pairs || found[row] == 0)
+                && found[row] < enough
         };
         let open: Vec<u32> = (0..left.count).map(|row| if may_find(row) { NO_ROW } else { 0 }).collect();
         splitters.moving_on(&spec.keys, &spec.points::<T>(left.search), partition, &open)

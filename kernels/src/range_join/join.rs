@@ -91,10 +91,11 @@ impl<T: Time> RangeSink<T> {
     }
 
     pub fn append(&mut self, output: &[Column], search: &[Column]) -> Result<()> {
-        let [tested, keys, times] = self.plan.divide(1, search);
+        let [tested, keys, others] = self.plan.divide(1, search);
+        let (times, tie_breaks) = others.split_at(self.plan.shape.axes.len());
         let times = self.plan.shape.right_times::<T>(times);
         let second = Vec::from_iter(times.get(1).map(|second| second.column()));
-        let kept = [tested, &second, keys, &[times[0].column()]].concat();
+        let kept = [tested, &second, tie_breaks, keys, &[times[0].column()]].concat();
         self.sink.append(output, &kept, Log::order_of(times[0].values()))
     }
 

@@ -4,16 +4,17 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::cut::Window;
+use super::exact::{Ranks, are_too_many};
 use super::shape::LeftBands;
 use super::{Best, Shape, Yield};
 use crate::asof::{Context, IndexedRows, PairTest, Verdict, stored_tested};
-use crate::cache::{gather_strided, prefetch};
-use crate::column::{BATCH_ROWS, Column, gather, select};
+use crate::cache::{LOOKAHEAD, gather_strided, prefetch};
+use crate::column::{BATCH_ROWS, Column, SIGN_BIT, gather, select};
 use crate::error::Result;
 use crate::host::Buffer;
 use crate::host::scheduler::Workers;
 use crate::ordered::{BandCursors, Bands, Cursors, Points, Ties, Time, Zones};
-use crate::rows::{MatchedFlags, NO_ROW, Values};
+use crate::rows::{MatchedFlags, NO_ROW, Values, columns_of};
 
 /// How many rows ahead to prefetch the zones. A search of them takes some tens of nanoseconds.
 const ROWS_AHEAD: usize = 16;
@@ -57,6 +58,17 @@ impl<T: Time> Searchable<T> {
 pub(super) struct Pairs {
     pub left: Vec<u32>,
     pub right: Vec<u32>,
+    /// The places of the right rows. Empty for [`NO_ROW`]s.
+    pub places: Vec<u32>,
+}
+
+/// The pairs that an exact cut has still to choose among, or to give.
+#[derive(Default)]
+struct Held {
+    left: Vec<u32>,
+    places: Vec<u32>,
+    /// They are the best, and no more will come.
+    are_chosen: bool,
 }
 
 pub(super) struct Matcher<T> {
@@ -69,11 +81,15 @@ pub(super) struct Matcher<T> {
     pub left: LeftBands<T>,
     /// The places that are still to be proposed, each with its left row, the last first.
     pending: Vec<(u32, Range<u32>)>,
+    /// Left rows that have one place to be proposed, and those places.
+    singles: (Vec<u32>, Vec<u32>),
     /// The rows that may need more places than they have been given, and how many each gets next.
     windows: Vec<Window<T>>,
     growth: u32,
     /// Each row's partners in earlier indexes.
     earlier: Vec<u32>,
+    /// `None` if each pair of this batch that passes is in the result.
+    held: Option<Held>,
 }
 
 impl<T: Time> Matcher<T> {
@@ -83,11 +99,13 @@ impl<T: Time> Matcher<T> {
             cursors: BandCursors::new(pool, index)?,
             origin_cursors: Cursors::new(pool, index)?,
             test: spec.predicate.as_ref().map(|predicate| predicate.new_test()).transpose()?,
-            left: LeftBands { bands: Vec::new(), origin: None, found: Vec::new() },
+            left: LeftBands { bands: Vec::new(), origin: None, numbers: None, found: Vec::new() },
             pending: Vec::new(),
+            singles: Default::default(),
             windows: Vec::new(),
             growth: 0,
             earlier: Vec::new(),
+            held: None,
             plan: plan.clone(),
             right,
         })
@@ -104,7 +122,12 @@ impl<T: Time> Matcher<T> {
         let window = |row, band, at: u32, origin| Window { row, band, taken: at..at, origin };
         self.growth = shape.cut.map_or(1, |cut| cut.rows);
         match (shape.yields, shape.cut.map(|cut| cut.best), &left.origin) {
-            (Yield::Pairs, None, _) => self.pending.extend(bands.rev()),
+            (Yield::Pairs, None, _) => match self.right.zones.as_ref().zip(left.bands.get(1)) {
+                Some((zones, second)) => {
+                    self.singles = find_singles(zones, [&starts, &ends], second, &mut self.pending)
+                }
+                None => self.pending.extend(bands.rev()),
+            },
             (Yield::Matched | Yield::Unmatched, ..) if self.test.is_none() => {
                 let second = self.right.zones.as_ref().zip(left.bands.get(1));
                 for (row, band) in bands.map(|(row, band)| (row as usize, band)) {
@@ -119,10 +142,14 @@ impl<T: Time> Matcher<T> {
                 let boundaries = self.origin_cursors.boundaries(index, slots, origins.values(), Ties::AfterBoundary);
                 for (row, band) in bands {
                     let at = boundaries[row as usize].clamp(band.start, band.end);
-                    match origins.get(row as usize).filter(|&origin| shape.axes[0].is_finite(origin)) {
-                        Some(origin) => self.windows.push(window(row, band, at, origin)),
-                        // No partner is nearer than another.
-                        None => self.pending.push((row, band)),
+                    match origins.get(row as usize) {
+                        Some(origin) if shape.axes[0].is_finite(origin) => {
+                            self.windows.push(window(row, band, at, origin));
+                        }
+                        None if shape.exact.as_ref().is_some_and(|exact| exact.needs_origin) => {}
+                        // No partner is nearer than another, so any origin will do.
+                        None if !shape.minds_ties() => self.windows.push(window(row, band, at, SIGN_BIT.into())),
+                        _ => self.pending.push((row, band)),
                     }
                 }
             }
@@ -134,6 +161,9 @@ impl<T: Time> Matcher<T> {
         self.windows
             .iter()
             .for_each(|window| prefetch(index.times().as_ptr().wrapping_add(window.taken.start as usize)));
+        let may_find_more =
+            shape.minds_ties() || self.test.is_some() || self.right.zones.is_some() || !self.pending.is_empty();
+        self.held = (shape.exact.is_some() && may_find_more).then(Held::default);
         self.left = left;
     }
 
@@ -150,23 +180,84 @@ impl<T: Time> Matcher<T> {
             let (wanted, best) = shape.cut.map_or((1, None), |cut| (cut.rows, Some(cut.best)));
             self.windows.retain(|window| self.left.found[window.row as usize] < wanted && !window.is_whole());
             for window in self.windows.iter_mut().rev() {
-                let added = window.grow(best, self.growth, &shape.axes[0], times);
+                let added = window.grow(best, self.growth, shape.minds_ties(), &shape.axes[0], times);
                 self.pending
                     .extend(added.into_iter().filter(|places| !places.is_empty()).map(|places| (window.row, places)));
             }
             self.growth = self.growth.saturating_mul(2);
         }
         self.pending.is_empty()
+            && self.singles.0.is_empty()
+            && self.held.as_ref().is_none_or(|held| held.left.is_empty())
     }
 
-    /// Tests the next candidates, and returns those that are pairs of the result. `tested` are the left's columns.
+    /// The next pairs of the result, which may be none, unless the batch [is done](Self::is_done). `tested` are the left's
+    /// columns.
     pub fn next(&mut self, tested: &[Column]) -> Result<Pairs> {
+        let Some(mut held) = self.held.take() else { return self.test_next(tested) };
+        let mut pairs = Pairs::default();
+        if self.pending.is_empty() {
+            if !std::mem::replace(&mut held.are_chosen, true) {
+                self.keep_best(&mut held);
+            }
+            let first = held.left.len().saturating_sub(BATCH_ROWS);
+            pairs = self.pairs(held.left.split_off(first), held.places.split_off(first));
+        } else {
+            let Pairs { left, places, .. } = self.test_next(tested)?;
+            held.left.extend(left);
+            held.places.extend(places);
+            if self.plan.shape.cut.is_some_and(|cut| are_too_many(held.left.len(), cut.rows)) {
+                self.keep_best(&mut held);
+            }
+        }
+        self.held = Some(held);
+        Ok(pairs)
+    }
+
+    fn pairs(&self, left: Vec<u32>, places: Vec<u32>) -> Pairs {
+        Pairs { left, right: gather_strided(self.right.rows.index.rows(), 1, &places), places }
+    }
+
+    fn keep_best(&self, held: &mut Held) {
+        let rows = self.plan.shape.cut.expect("an exact join has a cut").rows;
+        let (contested, mut kept): (Vec<u32>, Vec<u32>) =
+            (0..held.left.len() as u32).partition(|&pair| self.left.found[held.left[pair as usize] as usize] > rows);
+        let left = gather(&held.left, &contested);
+        let best = self.ranks(&left, &gather(&held.places, &contested)).best(&left, rows);
+        kept.extend(gather(&contested, &best));
+        (held.left, held.places) = (gather(&held.left, &kept), gather(&held.places, &kept));
+    }
+
+    /// The ranks of some pairs of an exact cut.
+    pub fn ranks(&self, left: &[u32], places: &[u32]) -> Ranks {
+        let (Plan { context, shape, .. }, IndexedRows { index, store }) = (&*self.plan, &*self.right.rows);
+        let badness = |(&row, &place): (&u32, &u32)| {
+            let time = index.times()[place as usize];
+            match (&self.left.origin, shape.cut.map(|cut| cut.best)) {
+                (Some(origins), _) => {
+                    origins.get(row as usize).map_or(0, |origin| shape.axes[0].distance(time, origin))
+                }
+                (None, Some(Best::Latest)) => !time.into(),
+                (None, _) => time.into(),
+            }
+        };
+        let (mut ranks, stored) = (Ranks::default(), stored_tested(&context.spec));
+        let columns = &stored[stored.len() - shape.tie_breaks().len()..];
+        for (left, places) in left.chunks(BATCH_ROWS).zip(places.chunks(BATCH_ROWS)) {
+            let values = store.values_of(columns.iter().copied(), &gather_strided(index.rows(), 1, places));
+            ranks.extend(left.iter().zip(places).map(badness), shape.tie_breaks(), &columns_of(&values));
+        }
+        ranks
+    }
+
+    /// Tests the next candidates, and returns those that pass, if the join gives pairs.
+    fn test_next(&mut self, tested: &[Column]) -> Result<Pairs> {
         let (left, places) = self.propose()?;
+        let mut pairs = self.pairs(left, places);
         let (Plan { context, shape, tested: [_, right_tested] }, rows) = (&*self.plan, &self.right.rows);
         context.pool.poll()?;
-        let mut pairs = Pairs { left, right: gather_strided(rows.index.rows(), 1, &places) };
-        if let Some(test) = self.test.as_mut().filter(|_| !places.is_empty()) {
-            let verdicts = test.judge(places.len(), &|sink| {
+        if let Some(test) = self.test.as_mut().filter(|_| !pairs.left.is_empty()) {
+            let verdicts = test.judge(pairs.left.len(), &|sink| {
                 for (column, values) in Values::pick(tested, &pairs.left).iter().enumerate() {
                     sink.copy(column, &values.column())?;
                 }
@@ -177,8 +268,9 @@ impl<T: Time> Matcher<T> {
                     tested.len(),
                 )
             })?;
-            let passed = select(0..places.len(), |pair| verdicts[pair] == Verdict::Passes);
-            pairs = Pairs { left: gather(&pairs.left, &passed), right: gather(&pairs.right, &passed) };
+            let passed = select(0..pairs.left.len(), |pair| verdicts[pair] == Verdict::Passes);
+            let [left, right, places] = [pairs.left, pairs.right, pairs.places].map(|all| gather(&all, &passed));
+            pairs = Pairs { left, right, places };
         }
         pairs.left.iter().for_each(|&row| self.left.found[row as usize] += 1);
         self.right.matched.iter().for_each(|matched| matched.mark(&pairs.right));
@@ -187,6 +279,9 @@ impl<T: Time> Matcher<T> {
 
     /// At most a batch of left rows, each with a place that lies within its bands.
     fn propose(&mut self) -> Result<(Vec<u32>, Vec<u32>)> {
+        if !self.singles.0.is_empty() {
+            return Ok(std::mem::take(&mut self.singles));
+        }
         let (mut left, mut places) = (Vec::with_capacity(BATCH_ROWS), Vec::with_capacity(BATCH_ROWS));
         let second = self.right.zones.as_ref().zip(self.left.bands.get(1));
         while let Some((row, rest)) = self.pending.last_mut().filter(|_| left.len() < BATCH_ROWS) {
@@ -230,6 +325,36 @@ impl<T: Time> Matcher<T> {
             Yield::Pairs if !self.plan.context.spec.left.is_outer => Vec::new(),
             Yield::Pairs | Yield::Unmatched => select(0..found.len(), |row| found[row] == 0 && is_final(row)),
         };
-        Pairs { right: vec![NO_ROW; left.len()], left }
+        Pairs { right: vec![NO_ROW; left.len()], left, places: Vec::new() }
     }
+}
+
+/// Where intervals are disjoint, only the last place of a row's band can be within its `second` band. Returns the rows for
+/// which just that one is, with their places, and adds those that may have others to `pending`. Whether a row has a partner
+/// is often a coin toss, so no branch depends on it.
+fn find_singles<T: Time>(
+    zones: &Zones<T>,
+    [starts, ends]: [&[u32]; 2],
+    second: &Bands<T>,
+    pending: &mut Vec<(u32, Range<u32>)>,
+) -> (Vec<u32>, Vec<u32>) {
+    let prefetch = |&end: &u32| [end, end.wrapping_sub(1)].into_iter().for_each(|end| zones.prefetch(end));
+    ends.iter().take(LOOKAHEAD).for_each(prefetch);
+    let (mut rows, mut places, mut count) = (vec![0; ends.len()], vec![0; ends.len()], 0);
+    for (row, ((&start, &end), (&low, &high))) in
+        starts.iter().zip(ends).zip(second.low.iter().zip(&second.high)).enumerate()
+    {
+        ends.get(row + LOOKAHEAD).into_iter().for_each(prefetch);
+        let (last, before) = (end.saturating_sub(1), end.saturating_sub(2));
+        if (start < last) & (zones.reach(before) >= low) & (low <= high) {
+            pending.push((row as u32, start..end));
+            continue;
+        }
+        (rows[count], places[count]) = (row as u32, last);
+        count += usize::from((start < end) & (low <= zones.time(last)) & (zones.time(last) <= high));
+    }
+    pending.reverse();
+    rows.truncate(count);
+    places.truncate(count);
+    (rows, places)
 }

@@ -7,10 +7,13 @@
 //! ```
 //!
 //! The *right* side is the one that is indexed, and [`matching`] chooses which that is. A [`Cut`] keeps only each left
-//! row's best partners, for a query that asks for its latest or its nearest rows.
+//! row's best partners, for a query that asks for its latest or its nearest rows. It may keep a few more, unless it is
+//! [`Exact`].
 
 mod cut;
+mod exact;
 mod external;
+mod finalists;
 mod join;
 mod matcher;
 pub mod matching;
@@ -19,5 +22,6 @@ mod shape;
 mod tests;
 
 pub use cut::{Best, Cut};
+pub use exact::{Exact, MOST_EXACT_ROWS, TieBreak};
 pub use join::{Probed, RangeJoin, RangeSink, RangeStream};
 pub use shape::{Shape, Yield};

@@ -1,14 +1,14 @@
 //! What a range join asks for beyond its keys and columns, and the form in which it keeps its rows.
 //!
 //! ```text
-//!          as the host gives them                 as they are kept, and spilled
-//! right    tested | keys | time on each axis      tested | second time                             | keys | first time
-//! left     tested | keys | limits | origin        tested | low | second low, high | origin | found | keys | high
+//!        as the host gives them               as they are kept, and spilled
+//! right  tested | keys | times | tie-breaks   tested | second time | tie-breaks                         | keys | first time
+//! left   tested | keys | limits | origin      tested | low | second low, high | origin | number | found | keys | high
 //! ```
 //!
 //! The kept form is that of an ASOF join which looks backwards from `high`, so the two share a right side.
 
-use super::{Best, Cut};
+use super::{Best, Cut, Exact, TieBreak};
 use crate::asof::{Comparison, Spec};
 use crate::column::{Column, Kind, pack_bits};
 use crate::ordered::{Axis, Bands, Time, Times};
@@ -28,6 +28,10 @@ pub struct Shape {
     pub axes: Vec<Axis>,
     pub yields: Yield,
     pub cut: Option<Cut>,
+    /// Only with a cut.
+    pub exact: Option<Exact>,
+    /// Its times need 128 bits.
+    pub is_wide: bool,
 }
 
 /// A column of times that owns its values.
@@ -42,6 +46,8 @@ pub(super) struct LeftBands<T> {
     pub bands: Vec<Bands<T>>,
     /// The time from which a cut measures distances.
     pub origin: Option<TimeColumn<T>>,
+    /// For an exact cut, each row's number in its batch.
+    pub numbers: Option<Vec<u32>>,
     /// Zero for a row that has had no partner yet.
     pub found: Vec<u32>,
 }
@@ -66,9 +72,13 @@ impl<T: Time> TimeColumn<T> {
 }
 
 impl Shape {
-    /// Whether its times need 128 bits.
-    pub fn is_wide(&self) -> bool {
-        self.axes.iter().any(|axis| axis.kind.words() > 1)
+    pub(super) fn tie_breaks(&self) -> &[TieBreak] {
+        self.exact.as_ref().map_or(&[], |exact| &exact.tie_breaks)
+    }
+
+    /// Whether it matters which of the rows with equally good times a cut keeps.
+    pub(super) fn minds_ties(&self) -> bool {
+        self.exact.is_none() || !self.tie_breaks().is_empty()
     }
 
     fn has_origin(&self) -> bool {
@@ -79,9 +89,10 @@ impl Shape {
     pub(super) fn kept_spec<T: Time>(&self, mut spec: Spec) -> Spec {
         let second = self.axes.len() - 1;
         spec.right.tested.extend(vec![T::KIND; second]);
-        spec.tested_outputs.extend(vec![None; second]);
+        spec.right.tested.extend(self.tie_breaks().iter().map(|key| key.kind));
+        spec.tested_outputs.resize(spec.right.tested.len(), None);
         spec.left.tested.extend(vec![T::KIND; 1 + 2 * second + usize::from(self.has_origin())]);
-        spec.left.tested.push(Kind::U32);
+        spec.left.tested.extend(vec![Kind::U32; 1 + usize::from(self.exact.is_some())]);
         Spec { time: T::KIND, comparison: Comparison { forward: false, strict: false }, keeps_order: false, ..spec }
     }
 
@@ -107,7 +118,7 @@ impl Shape {
         let origin = times.next().map(|Times { values, presence }| {
             TimeColumn::new(Times { presence, ..self.axes[0].store(Times { values, presence: None }) })
         });
-        LeftBands { bands, origin, found: vec![0; rows] }
+        LeftBands { bands, origin, numbers: self.exact.as_ref().map(|_| vec![0; rows]), found: vec![0; rows] }
     }
 
     /// The inverse of [`LeftBands::kept`]. `columns` begin after the predicate's.
@@ -118,7 +129,8 @@ impl Shape {
         let mut bands = vec![Bands { low: read(next()), high: read(high) }];
         bands.extend(self.axes[1..].iter().map(|_| Bands { low: read(next()), high: read(next()) }));
         let origin = self.has_origin().then(|| TimeColumn::new(Times::of(next())));
-        LeftBands { bands, origin, found: next().words(0).iter().map(|&found| found as u32).collect() }
+        let mut counts = || next().words(0).iter().map(|&count| count as u32).collect();
+        LeftBands { bands, origin, numbers: self.exact.as_ref().map(|_| counts()), found: counts() }
     }
 }
 
@@ -129,7 +141,8 @@ impl<T: Time> LeftBands<T> {
         let mut columns = [tested, &[times(&self.bands[0].low)]].concat();
         columns.extend(self.bands[1..].iter().flat_map(|second| [times(&second.low), times(&second.high)]));
         columns.extend(self.origin.iter().map(TimeColumn::column));
-        columns.push(Column::of_numbers(Kind::U32, &self.found, None));
+        columns
+            .extend(self.numbers.iter().chain([&self.found]).map(|counts| Column::of_numbers(Kind::U32, counts, None)));
         [&columns, keys, &[times(&self.bands[0].high)]].concat()
     }
 }

@@ -84,7 +84,17 @@ impl Trial {
             predicate: predicate.map(|predicate| Arc::new(predicate) as _),
             keeps_order: false,
         };
-        let shape = Shape { axes: axes.iter().map(|planned| planned.axis.clone()).collect(), yields, cut };
+        let exact = cut.filter(|_| random.bool()).map(|_| {
+            let tie_break = TieBreak { kind: Kind::U64, descending: random.bool(), nulls_first: false };
+            Exact { tie_breaks: Vec::from_iter(random.bool().then_some(tie_break)), needs_origin: false }
+        });
+        let shape = Shape {
+            axes: axes.iter().map(|planned| planned.axis.clone()).collect(),
+            yields,
+            cut,
+            exact,
+            is_wide: wide,
+        };
         Self { case, ends, inequalities, axes, shape, spec, predicate }
     }
 
@@ -101,6 +111,7 @@ impl Trial {
             );
         }
         search.extend(self.shape.cut.filter(|cut| side == LEFT && cut.best == Best::Nearest).map(|_| times[0]));
+        search.extend(self.shape.tie_breaks().iter().filter(|_| side == RIGHT).map(|_| number[0]));
         visit(SideRows { count: numbers.len(), output: &number[..own.output.len()], search: &search })
     }
 
@@ -163,17 +174,33 @@ impl Trial {
         (0..self.case.right.len()).filter(joins).collect()
     }
 
+    /// How bad a pair's time is, and then its tie-break, which is the right row's number.
+    fn badness(&self, left: usize, right: usize) -> (Option<i128>, usize) {
+        let [time, origin] = [self.axes[0].time, (LEFT, 0)].map(|end| self.time(end, [left, right]));
+        let of_time = match self.shape.cut.unwrap().best {
+            Best::Latest => time.map(|time| -time),
+            Best::Earliest => time,
+            Best::Nearest => time.zip(origin).map(|(time, origin)| (time - origin).abs()),
+        };
+        (of_time, self.shape.tie_breaks().first().map_or(0, |key| if key.descending { !right } else { right }))
+    }
+
+    /// For each left row, how bad its first so many partners among the `pairs` are.
+    fn first_ranks(&self, pairs: &[Pair], rows: usize) -> Vec<impl PartialEq + use<>> {
+        let first = |pairs: &[Pair]| {
+            let left = pairs[0].0.unwrap();
+            let mut ranks: Vec<_> = pairs.iter().map(|pair| pair.1.map(|right| self.badness(left, right))).collect();
+            ranks.sort_unstable();
+            ranks.truncate(rows);
+            (left, ranks)
+        };
+        pairs.chunk_by(|a, b| a.0 == b.0).map(first).collect()
+    }
+
     /// Those of a left row's partners that fewer than the cut's rows are better than.
     fn best(&self, left: usize, partners: &[usize]) -> Vec<usize> {
         let Some(cut) = self.shape.cut else { return partners.to_vec() };
-        let badness = |right: usize| {
-            let [time, origin] = [self.axes[0].time, (LEFT, 0)].map(|end| self.time(end, [left, right]));
-            match cut.best {
-                Best::Latest => time.map(|time| -time),
-                Best::Earliest => time,
-                Best::Nearest => time.zip(origin).map(|(time, origin)| (time - origin).abs()),
-            }
-        };
+        let badness = |right: usize| self.badness(left, right);
         let mut sorted: Vec<_> = partners.iter().map(|&right| badness(right)).collect();
         sorted.sort_unstable();
         partners
@@ -208,11 +235,16 @@ fn check<T: Time>(case: Case) {
     let [best, all] = trial.answers();
     for forced in [false, true] {
         let result = trial.run::<T>(Machine { forced, ..ROOMY });
-        // A cut may keep more than the best, where it looks ahead for rows that pass or meets several partitions.
+        assert!(result.is_sorted_by(|a, b| a < b) && result.iter().all(|pair| all.binary_search(pair).is_ok()));
+        if let Some(cut) = trial.shape.cut.filter(|_| trial.shape.exact.is_some()) {
+            let is_best = trial.first_ranks(&result, usize::MAX) == trial.first_ranks(&best, cut.rows as usize);
+            assert!(is_best, "spilled: {forced}, {:?}", trial.shape);
+            continue;
+        }
+        // Another cut may keep more than the best, where it looks ahead for rows that pass or meets several partitions.
         if trial.shape.cut.is_none() || !forced && trial.predicate.is_none() && trial.axes.len() == 1 {
             assert!(result == best, "spilled: {forced}, {:?}", trial.shape);
         }
-        assert!(result.is_sorted_by(|a, b| a < b) && result.iter().all(|pair| all.binary_search(pair).is_ok()));
         assert!(best.iter().all(|pair| result.binary_search(pair).is_ok()), "spilled: {forced}, {:?}", trial.shape);
     }
 }

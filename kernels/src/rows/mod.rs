@@ -13,6 +13,8 @@ pub use pages::row_ranges;
 pub use spill::{SealedFile, Span, SpillFile};
 pub use spilled_columns::{ColumnReader, row_bytes, write_columns};
 pub use store::{RowStore, RowWriter};
+#[cfg(test)]
+pub(crate) use values::model;
 pub use values::{ColumnSink, Values, columns_of};
 
 /// In place of a row number: there is no such row.

@@ -43,6 +43,13 @@ impl SpilledRight {
         Ok(all)
     }
 
+    /// The same rows for another join. Their files last until both have read them.
+    pub fn share(&self, pool: &SharedPool) -> Result<Self> {
+        let mut sample = Sample::new(pool);
+        sample.absorb(&self.sample)?;
+        Ok(Self { pieces: self.pieces.clone(), sample })
+    }
+
     /// Chooses the partitions. Also returns the pieces, and a line for the trace.
     pub fn split(mut self, spec: &Spec, plan: ExternalPlan, left: &[Piece]) -> (Splitters, Vec<Piece>, String) {
         let splitters = self.sample.split(spec.comparison, plan.share_of(self.sample.bytes()));

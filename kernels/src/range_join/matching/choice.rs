@@ -21,6 +21,8 @@ const EXACT_EPOCHS: f64 = 4.2e15;
 pub struct Choice {
     pub join: OperatorId,
     pub rows: u32,
+    /// Each left row is a partition, and no operator above makes the choice.
+    pub is_exact: bool,
     partitions: Vec<Scalar>,
     keys: Vec<SortKey>,
 }
@@ -32,9 +34,16 @@ pub struct Order {
     pub time: Scalar,
     pub origin: Option<Scalar>,
     pub nulls_first: bool,
+    /// The key that follows the time, and the later ones in which a left row's partners can differ.
+    pub key: Scalar,
+    pub tie_breaks: Vec<SortKey>,
 }
 
 impl Choice {
+    pub fn exact(join: OperatorId, keys: Vec<SortKey>, rows: u32) -> Self {
+        Self { join, rows, is_exact: true, partitions: Vec::new(), keys }
+    }
+
     pub fn read(plan: &LogicalPlan, id: OperatorId) -> Option<Self> {
         let (input, rows, mut partitions, mut keys) = match &plan[id].kind {
             Kind::Aggregate { groups, aggregates, has_grouping_sets: false } => {
@@ -61,6 +70,7 @@ impl Choice {
         (matches!(plan[join].kind, Kind::Join(..)) && is_stable && (1..=MOST_ROWS).contains(&rows)).then_some(Self {
             join,
             rows: rows as u32,
+            is_exact: false,
             partitions,
             keys,
         })
@@ -72,17 +82,20 @@ impl Choice {
         // DuckDB reads either side's key in place of the other's. A left row's partners all have the same one.
         let is_key = |scalar: &Scalar| join.keys.iter().any(|key| key[indexed] == *same_order(scalar));
         let is_shared = |scalar: &Scalar| is_left(scalar) || is_key(scalar);
-        let key = self.keys.iter().find(|key| !is_shared(&key.value));
-        let key = key.filter(|_| self.partitions.iter().all(is_shared))?;
+        let mut keys = self.keys.iter().filter(|key| !is_shared(&key.value));
+        let key = keys.next().filter(|_| self.partitions.iter().all(is_shared))?;
         let (value, nulls_first) = (same_order(&key.value), key.nulls_first);
+        let order = |best, time, origin| Order {
+            best,
+            time,
+            origin,
+            nulls_first,
+            key: key.value.clone(),
+            tie_breaks: keys.cloned().collect(),
+        };
         if join.is_of(indexed, value) {
             let best = if key.descending { Best::Latest } else { Best::Earliest };
-            return inequality::is_ordered(value.ty).then(|| Order {
-                best,
-                time: value.clone(),
-                origin: None,
-                nulls_first,
-            });
+            return inequality::is_ordered(value.ty).then(|| order(best, value.clone(), None));
         }
         let (true, Difference { operands, measure }) = join.statistics.difference(value)? else { return None };
         let ties_exactly = match measure {
@@ -95,11 +108,16 @@ impl Choice {
         let own = usize::from(is_left(&operands[0]));
         let (time, origin) = (operands[own].clone(), operands[1 - own].clone());
         (ties_exactly && !key.descending && join.are_opposite(&operands) && !join.statistics.can_fail(&origin))
-            .then_some(Order { best: Best::Nearest, time, origin: Some(origin), nulls_first })
+            .then(|| order(Best::Nearest, time, Some(origin)))
     }
 }
 
 impl Order {
+    /// Whether the condition is that the distance which orders is not NULL, as in DuckDB's `NEAREST` join.
+    pub fn is_distance_known(&self, condition: &Scalar) -> bool {
+        self.best == Best::Nearest && condition.op == Op::IsNotNull && condition.arguments[0] == self.key
+    }
+
     /// Whether an index by this `time` is in our order, with the same ties.
     pub fn is_along(&self, time: &Scalar) -> bool {
         *time == self.time

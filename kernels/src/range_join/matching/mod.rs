@@ -1,20 +1,22 @@
 //! Whether a join becomes a RANGE_STREAM, which of its sides is indexed, and which conditions the index serves.
 
 mod choice;
+mod subquery;
 
 use std::collections::HashSet;
 
 pub use choice::picking;
+pub use subquery::{BestJoin, Surroundings, Wanted, judge_subquery, match_best_join};
 
-use super::{Best, Cut, Shape, Yield};
+use super::{Best, Cut, Exact, Shape, TieBreak, Yield};
 use crate::column;
 use crate::expression::inequality::{self, Reading};
-use crate::expression::{ColumnId, Op, Scalar};
+use crate::expression::{Class, ColumnId, Constant, Op, Scalar};
 use crate::logical::pairs::many_pairs;
 use crate::logical::statistics::Statistics;
-use crate::logical::{JoinCondition, JoinType, Kind, LogicalPlan, OperatorId};
+use crate::logical::{JoinCondition, JoinType, Kind, LogicalPlan, OperatorId, SortKey};
 use crate::ordered::{Axis, Gap, Inequality, Nulls, PlannedAxis, plan_axes};
-use choice::Choice;
+use choice::{Choice, Order};
 
 /// Nanoseconds to index a row, to search for one, and for each to have a second axis.
 const INDEXING: f64 = 30.0;
@@ -116,6 +118,9 @@ impl<'a> Join<'a> {
             return if left.ty.is_key { Ok(()) } else { Err(format!("the type of the key {left} is not supported")) };
         }
         for test in inequality::conjuncts(test) {
+            if test.op == Op::Constant(Constant::Boolean(true)) {
+                continue;
+            }
             let is_usable = |Inequality { values, gap, .. }: &Inequality<Scalar>| {
                 let is_computed = |value: &Scalar| *compares_sides || !self.statistics.can_fail(value);
                 *gap != Gap::Unequal && self.are_opposite(values) && values.iter().all(is_computed)
@@ -165,13 +170,18 @@ impl<'a> Join<'a> {
             sources.resize(inequalities.len(), number);
         }
         let mut axes = plan_axes(&inequalities, |value| self.is_of(indexed, value), |value| value.ty.kind);
-        let (mut cut, mut origin) = (None, None);
+        let (mut cut, mut exact, mut order, mut needs_more_bits) = (None, None, None, false);
         if let Some(choice) = choice {
-            let order = choice.order(self, indexed).filter(|_| yields == Yield::Pairs && !is_outer[1]);
-            let order = order.ok_or("the order is of no one side's time")?;
-            self.put_first(&mut axes, &order).ok_or("the order is not along the join's inequality")?;
-            (cut, origin) = (Some(Cut { best: order.best, rows: choice.rows }), order.origin);
+            let found = choice.order(self, indexed).filter(|_| yields == Yield::Pairs && !is_outer[1]);
+            let order = order.insert(found.ok_or("the order is of no one side's time")?);
+            exact = choice.is_exact.then(|| self.exact(order, !axes.is_empty())).transpose()?;
+            let skips_nulls = exact.as_ref().is_some_and(|exact| exact.needs_origin);
+            needs_more_bits =
+                self.put_first(&mut axes, order, skips_nulls).ok_or("the order is not along the join's inequality")?;
+            cut = Some(Cut { best: order.best, rows: choice.rows });
         }
+        let origin = order.as_ref().and_then(|order| order.origin.clone());
+        let exact_order = order.as_ref().filter(|_| exact.is_some());
         axes.truncate(2);
         match axes.iter().map(|planned| planned.limits.len()).sum() {
             0 if cut.is_some() && self.keys.is_empty() && origin.is_none() => {
@@ -191,10 +201,9 @@ impl<'a> Join<'a> {
             };
             let served = axes.iter().filter(exactly).flat_map(|planned| &planned.inequalities);
             let served = served.filter(|&&inequality| sources[inequality] == number).count();
-            self.conditions[number]
-                .reading
-                .as_ref()
-                .is_some_and(|reading| reading.is_exact && reading.inequalities.len() == served)
+            let Condition { test, reading, .. } = &self.conditions[number];
+            reading.as_ref().is_some_and(|reading| reading.is_exact && reading.inequalities.len() == served)
+                || exact_order.is_some_and(|order| order.is_distance_known(test))
         };
         let tests = [true, false].map(|compares_sides| {
             let rest = self.conditions.iter().enumerate().filter(|&(number, _)| !is_served(number));
@@ -204,9 +213,11 @@ impl<'a> Join<'a> {
         let keys = |child: usize| self.keys.iter().map(move |key| key[child].clone());
         let left =
             keys(1 - indexed).chain(axes.iter().flat_map(|planned| planned.limits.clone())).chain(origin).collect();
-        let right = keys(indexed).chain(axes.iter().map(|planned| planned.time.clone())).collect();
-        let summary = summary(&axes, cut, tests.iter().any(Option::is_some));
-        let shape = Shape { axes: axes.into_iter().map(|planned| planned.axis).collect(), yields, cut };
+        let tie_breaks = exact_order.into_iter().flat_map(|order| &order.tie_breaks).map(|key| key.value.clone());
+        let right = keys(indexed).chain(axes.iter().map(|planned| planned.time.clone())).chain(tie_breaks).collect();
+        let is_wide = needs_more_bits || axes.iter().any(|planned| planned.axis.kind.words() > 1);
+        let summary = summary(&axes, cut, exact.is_some(), tests.iter().any(Option::is_some));
+        let shape = Shape { axes: axes.into_iter().map(|planned| planned.axis).collect(), yields, cut, exact, is_wide };
         Ok(Match {
             join: self.id,
             indexed,
@@ -219,21 +230,52 @@ impl<'a> Join<'a> {
         })
     }
 
-    /// Makes the time of a cut's order the first axis, if it can be.
-    fn put_first(&self, axes: &mut Vec<PlannedAxis<Scalar>>, order: &choice::Order) -> Option<()> {
+    /// What the join needs to make a choice by itself. Its second child is indexed.
+    fn exact(&self, order: &Order, has_bounds: bool) -> Result<Exact, &'static str> {
+        let needs_origin = self.conditions.iter().any(|condition| order.is_distance_known(&condition.test));
+        let is_stored = |value: &Scalar| {
+            self.is_of(1, value)
+                && value.ty.is_key
+                && value.ty.class != Class::Other
+                && !self.statistics.can_fail(value)
+        };
+        let all_may_tie = |origin| !needs_origin && self.statistics.facts(origin).nullable;
+        if !has_bounds && order.origin.is_none() {
+            return Err("no condition bounds one side by the other");
+        }
+        if !order.tie_breaks.iter().all(|key| is_stored(&key.value) && !order.origin.iter().any(all_may_tie)) {
+            return Err("the later keys of the order cannot break ties in the index");
+        }
+        let tie_break = |key: &SortKey| TieBreak {
+            kind: key.value.ty.kind,
+            descending: key.descending,
+            nulls_first: key.nulls_first,
+        };
+        Ok(Exact { tie_breaks: order.tie_breaks.iter().map(tie_break).collect(), needs_origin })
+    }
+
+    /// Makes the time of a cut's order the first axis, if it can be. Gives true if only a wider type has room for its NULL.
+    fn put_first(&self, axes: &mut Vec<PlannedAxis<Scalar>>, order: &Order, skips_nulls: bool) -> Option<bool> {
         let (time, kind) = (order.time.clone(), order.time.ty.kind);
         if !axes.is_empty() {
             let is_it =
                 |planned: &PlannedAxis<Scalar>| planned.axis.nulls == Nulls::Nowhere && order.is_along(&planned.time);
             let place = axes.iter().position(is_it)?;
             axes.swap(0, place);
-            return Some(());
+            return Some(false);
         }
+        let mut needs_more_bits = false;
         let axis = match order.best {
             _ if self.statistics.can_fail(&time) => return None,
-            Best::Nearest if !self.statistics.facts(&time).nullable => Axis::unbounded(kind, Nulls::Nowhere),
+            Best::Nearest if skips_nulls || !self.statistics.facts(&time).nullable => {
+                Axis::unbounded(kind, Nulls::Nowhere)
+            }
             Best::Nearest if self.statistics.leaves_room_for_null(&time) && !order.nulls_first => {
                 Axis::with_nulls_apart(kind)
+            }
+            Best::Nearest if kind.words() == 1 && !order.nulls_first => {
+                needs_more_bits = true;
+                Axis::unbounded(kind, Nulls::Last)
             }
             Best::Nearest => return None,
             // A value that is stored as NULL only ties with it, and both are then kept.
@@ -241,13 +283,14 @@ impl<'a> Join<'a> {
             _ => Axis::unbounded(kind, Nulls::First),
         };
         axes.push(PlannedAxis { axis, time, limits: Vec::new(), inequalities: Vec::new() });
-        Some(())
+        Some(needs_more_bits)
     }
 }
 
-fn summary(axes: &[PlannedAxis<Scalar>], cut: Option<Cut>, has_tests: bool) -> String {
+fn summary(axes: &[PlannedAxis<Scalar>], cut: Option<Cut>, is_exact: bool, has_tests: bool) -> String {
     let mut summary = format!("by {}", axes[0].time);
     summary.extend(axes.get(1).map(|second| format!(", and in zones of {}", second.time)));
     summary.extend(cut.map(|Cut { best, rows }| format!(", for the {} {rows}", format!("{best:?}").to_lowercase())));
+    summary += if cut.is_some() && !is_exact { " or more" } else { "" };
     summary + if has_tests { ", testing each pair found" } else { "" }
 }

@@ -55,6 +55,7 @@ pub struct AsOfQuery {
     /// Whether the right time is written first.
     mirrored: bool,
     extras: Vec<String>,
+    has_second_inequality: bool,
     /// The key columns of a USING clause that says the same as ON.
     using: Option<Vec<&'static str>>,
     filters: Vec<String>,
@@ -125,10 +126,18 @@ impl Query for AsOfQuery {
         let keeps_right = matches!(join, "RIGHT" | "FULL");
         let inequality = random.pick(&[">=", ">=", ">", "<=", "<"]);
         let fixed_width = left.column("t").ty.is_fixed_width();
-        // DuckDB refuses extra predicates in RIGHT and FULL joins, and its sorting join takes none.
-        let takes_extras = comparison == Comparison::StreamAgainstPlainJoin && fixed_width && !keeps_right;
+        // DuckDB's sorting join takes no extra predicates.
+        let takes_extras = comparison == Comparison::StreamAgainstPlainJoin && fixed_width;
         let extras = if takes_extras { random.pick(&[0, 0, 0, 1, 1, 2]) } else { 0 };
-        let extras: Vec<String> = (0..extras).map(|_| extra_predicate(random, &left, &right, inequality)).collect();
+        let mut extras: Vec<String> = (0..extras).map(|_| extra_predicate(random, &left, &right, inequality)).collect();
+        let has_second_inequality = takes_extras && random.percent(15);
+        extras.extend(has_second_inequality.then(|| second_inequality(random, &left, &right, inequality)));
+        let mut filters: Vec<_> =
+            (0..random.pick(&[0, 0, 0, 1])).map(|_| random.pick(&[&left, &right]).predicate(random)).collect();
+        if random.percent(20) {
+            let (input, name) = (random.pick(&[&left, &right]), random.pick(&[key_columns, &["t"]].concat()));
+            filters.extend(constant_filter(random, input, name));
+        }
         let plain_keys = keys.iter().zip(key_columns).all(|(key, name)| key.sql == format!("l.{name} = r.{name}"));
         let using = plain_keys && extras.is_empty() && inequality == ">=" && random.percent(50);
 
@@ -153,8 +162,9 @@ impl Query for AsOfQuery {
             inequality,
             mirrored: random.percent(25),
             extras,
+            has_second_inequality,
             using: using.then(|| key_columns.to_vec()),
-            filters: (0..random.pick(&[0, 0, 0, 1])).map(|_| random.pick(&[&left, &right]).predicate(random)).collect(),
+            filters,
             columns,
             fold: folded.then(|| random.pick(&[FOLD, FOLD, FOLD, DISTINCT_FOLD])),
             limit,
@@ -198,7 +208,8 @@ impl Query for AsOfQuery {
             order: if ordered { Order::Same } else { Order::Any },
             fails_alike: false,
             needs_operator: self.ties,
-            needs_patches: keeps_right && !(stream && self.fixed_width),
+            needs_patches: self.has_second_inequality
+                || keeps_right && !(stream && self.fixed_width && self.extras.is_empty()),
         }
     }
 
@@ -334,6 +345,29 @@ fn columns(random: &mut Random, left: &Input, right: &Input) -> Vec<String> {
         columns.extend(input.leaf.feature.map(|feature| format!("{}.{}", input.alias, feature.column())));
     }
     columns
+}
+
+/// A filter that may pass from one side's key or time to the other's.
+fn constant_filter(random: &mut Random, input: &Input, name: &str) -> Option<String> {
+    let column = input.column(name);
+    let [a, b] = [(); 2].map(|()| match column.ty.class {
+        Class::Integer | Class::Decimal | Class::Float => Some(random.below(12).to_string()),
+        Class::Text => Some(format!("'{}'", random.pick(&["", "a", "k", "x", "1"]))),
+        _ => None,
+    });
+    let forms = ["# < $a", "# <= $a", "$a < #", "# >= $a", "# = $a", "# IN ($a, $b)", "(# < $a OR # = $b)"];
+    Some(random.pick(&forms).replace("$a", &a?).replace("$b", &b?).replace('#', &column.sql))
+}
+
+/// Only the patched binder takes one. It is a maximum age where no time can overflow.
+fn second_inequality(random: &mut Random, left: &Input, right: &Input, inequality: &str) -> String {
+    let time = left.column("t");
+    let can_move = time.ty.is_numeric() && !time.has_extremes && !time.ty.name.starts_with(['U', 'T']);
+    match (can_move && random.percent(70), inequality.starts_with('>')) {
+        (true, true) => format!("r.t >= l.t - {}", random.below(9)),
+        (true, false) => format!("l.t + {} > r.t", random.below(9)),
+        (false, _) => format!("{} {} {}", left.column("id").sql, random.pick(&["<", ">="]), right.column("id").sql),
+    }
 }
 
 fn extra_predicate(random: &mut Random, left: &Input, right: &Input, inequality: &str) -> String {

@@ -19,6 +19,11 @@ const SPELLINGS: &[&str] = &[
     "SELECT l.id, (SELECT {shown} FROM {right} WHERE {on} ORDER BY {order} FETCH FIRST 1 ROW ONLY) AS v FROM {left}",
     "SELECT l.id, (SELECT r.id FROM {right} WHERE {on} ORDER BY {order}, r.id LIMIT 1) AS partner FROM {left}",
     "SELECT l.id, (SELECT {extreme} FROM {right} WHERE {on}) AS v FROM {left}",
+    "SELECT l.id, m.* FROM {left} {join} JOIN LATERAL (SELECT r.id AS partner, l.id + r.id AS sum FROM {right} WHERE {on} ORDER BY {order}, r.txt DESC, r.num NULLS FIRST, r.id LIMIT {rows}) m ON true WHERE partner IS DISTINCT FROM 3",
+    "SELECT l.id, (SELECT {shown} FROM {right} WHERE {on} ORDER BY {order} LIMIT 1) AS v, (SELECT {extreme} FROM {right} WHERE {on}) AS w FROM {left}",
+    "WITH j AS NOT MATERIALIZED (SELECT l.id, l.num, m.* FROM {left}, LATERAL (SELECT {shown} AS v FROM {right} WHERE {on} ORDER BY {order} LIMIT {rows}) m) FROM j WHERE num < 3 UNION ALL FROM j",
+    "SELECT l.id, o.id AS partner FROM {left} {join} JOIN {other} ON o.num = l.num AND o.t = (SELECT {best}(r.t) FROM {right} WHERE r.num = l.num AND {on})",
+    "SELECT l.id, o.id AS partner FROM {left} JOIN {other} ON o.num = l.num WHERE o.t = (SELECT {best}(r.t) FROM {right} WHERE r.num = o.num AND {on})",
     "SELECT l.id, r.id AS partner FROM {pairs} QUALIFY rank() OVER (PARTITION BY l.id ORDER BY {order}) <= {rows}",
     "SELECT l.id, r.id AS partner FROM {pairs} QUALIFY dense_rank() OVER (PARTITION BY l.id ORDER BY {order}) = {rows}",
     "SELECT l.id, r.id AS partner FROM {pairs} QUALIFY row_number() OVER (PARTITION BY l.part ORDER BY l.num, {order}, r.id, l.id) < 1 + {rows}",
@@ -28,11 +33,21 @@ const SPELLINGS: &[&str] = &[
     "SELECT l.id // 2 AS g, {extreme} AS v FROM {pairs} GROUP BY ALL",
 ];
 
+/// Subqueries that aggregate all of a row's partners, which AGGJOIN is to take.
+const AGGREGATES: &[&str] = &[
+    "SELECT l.*, (SELECT count(*) FROM {right} WHERE {on}) AS n FROM {left}",
+    "SELECT l.id, m.* FROM {left}, LATERAL (SELECT sum(r.id + 1) + l.id AS s, count(*) FILTER (r.num > 1) AS n, count_if(r.num IS NULL) AS c, sum(1) AS o FROM {right} WHERE {on}) m",
+    "SELECT l.num, (SELECT arg_max(r.num, r.id) FROM {right} WHERE {on}) AS v FROM {left} WHERE l.id % 3 > 0 AND (SELECT count(r.txt) FROM {right} WHERE {on}) < 9",
+];
+/// DuckDB's own join for the nearest rows, which has no other conditions.
+const NEAREST: &str = "SELECT l.id, {shown} AS v FROM {left} {join} JOIN {right} NEAREST {rows} BY DISTANCE {value}";
+
 #[derive(Clone)]
 pub struct LatestQuery {
     sides: Sides,
-    /// The query, with `{left}`, `{right}` and `{on}` still to be filled in.
+    /// The query, with `{left}`, `{right}`, `{other}` and `{on}` still to be filled in.
     template: String,
+    aggregates: bool,
 }
 
 impl Query for LatestQuery {
@@ -65,21 +80,31 @@ impl Query for LatestQuery {
         // Equal values hash alike, even where they print differently. A collation is not seen by a hash.
         let collates = [&left, &right].iter().any(|input| !input.column("t").ty.collation.is_empty());
         let shown = |value: &str| if collates { format!("lower({value})") } else { format!("hash({value})") };
-        let template = random
-            .pick(SPELLINGS)
+        let aggregates = distance.is_none() && random.percent(15);
+        let spelling = match distance {
+            Some(_) if left.table.rows * right.table.rows < 100_000 && random.percent(10) => NEAREST,
+            _ => random.pick(if aggregates { AGGREGATES } else { SPELLINGS }),
+        };
+        let best = if descending { "max" } else { "min" };
+        let template = spelling
+            .replace("{value}", value)
+            .replace("{best}", best)
             .replace("{pairs}", "{left} {join} JOIN {right} ON {on}")
             .replace("{join}", random.pick(&["", "LEFT"]))
             .replace("{order}", &format!("{value}{}{nulls}", if descending { " DESC" } else { "" }))
-            .replace("{extreme}", &shown(&format!("{}({value})", if descending { "max" } else { "min" })))
+            .replace("{extreme}", &shown(&format!("{best}({value})")))
             .replace("{shown}", &shown(value))
             .replace("{rows}", random.pick(&["1", "1", "2", "3"]));
-        Some(Self { sides, template })
+        Some(Self { sides, template, aggregates })
     }
 
     fn case(&self) -> Case {
         let [left, right] = &self.sides.relations;
         let sql = self.template.replace("{on}", &self.sides.condition());
-        self.sides.case(&sql.replace("{left}", &format!("{left} l")).replace("{right}", &format!("{right} r")))
+        let sql = sql.replace("{left}", &format!("{left} l")).replace("{right}", &format!("{right} r"));
+        let mut case = self.sides.case(&sql.replace("{other}", &format!("{right} o")));
+        case.settings += if self.aggregates { " SET aggjoin_mode = 'force';" } else { "" };
+        case
     }
 
     fn simpler(&self) -> Vec<Self> {
