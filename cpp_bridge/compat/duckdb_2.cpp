@@ -46,8 +46,13 @@ void ReplanPreparedStatements(ClientContext &) {}
 
 const string &CallName(const Expression &expression) {
 	static const string none;
-	const auto is_plain = expression.GetExpressionType() == ExpressionType::BOUND_FUNCTION;
-	return is_plain ? expression.Cast<BoundFunctionExpression>().Function().GetName().GetIdentifierName() : none;
+	const auto is_cast = BoundCastExpression::IsCast(expression);
+	if (!is_cast && expression.GetExpressionType() != ExpressionType::BOUND_FUNCTION) {
+		return none;
+	}
+	auto &name = expression.Cast<BoundFunctionExpression>().Function().GetName().GetIdentifierName();
+	// A cast has a name of its own where the optimizer has added it to narrow or widen a column.
+	return !is_cast || StringUtil::StartsWith(name, "__internal_compressed_") ? name : none;
 }
 
 bool IsTryCast(const Expression &expression) {

@@ -1,6 +1,7 @@
 #include "host/headroom.hpp"
 
 #include "compat/compat.hpp"
+#include "duckdb/storage/buffer/buffer_pool.hpp"
 
 namespace merganser {
 using namespace duckdb;
@@ -12,7 +13,8 @@ static constexpr idx_t LIMIT_DIVISOR = 4;
 bool MakeHeadroom(BufferManager &manager, idx_t bytes) {
 	const auto limit = manager.GetMaxMemory();
 	const auto wanted = MinValue(limit, bytes + MinValue(HEADROOM, limit / LIMIT_DIVISOR));
-	if (manager.GetUsedMemory() <= limit - wanted || !manager.HasTemporaryDirectory()) {
+	// The count is off by what each core has not reported yet, but collecting that takes microseconds.
+	if (manager.GetBufferPool().GetUsedMemory(false) <= limit - wanted || !manager.HasTemporaryDirectory()) {
 		return false;
 	}
 	try {

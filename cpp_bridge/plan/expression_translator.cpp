@@ -85,6 +85,9 @@ ScalarForm ExpressionTranslator::Read(unique_ptr<Expression> expression) {
 			form.comparisons.push_back(EnumUtil::ToChars(comparison->GetExpressionType()));
 		}
 		break;
+	case ExpressionType::OPERATOR_CAST:
+		form.label = rust::String::lossy(CallName(node));
+		break;
 	case ExpressionType::BOUND_FUNCTION:
 		form.label = rust::String::lossy(CallName(node));
 		for (idx_t argument = 0; argument < form.arguments.size(); argument++) {

@@ -135,7 +135,7 @@ impl<'a> Reader<'a> {
             "BOUND_COLUMN_REF" | "BOUND_REF" => Op::Column(column(&form.column)),
             "VALUE_CONSTANT" => Op::Constant(constant(&form.constant, ty)),
             "VALUE_PARAMETER" => Op::Parameter,
-            "OPERATOR_CAST" => Op::Cast { or_null: form.is_try_cast },
+            "OPERATOR_CAST" if form.label.is_empty() => Op::Cast { or_null: form.is_try_cast },
             "COMPARE_BETWEEN" => {
                 let bounds = comparison(&form.comparisons[0]).zip(comparison(&form.comparisons[1]));
                 bounds.map_or(Op::Other, |(lower, upper)| Op::Between([lower, upper]))
@@ -148,7 +148,7 @@ impl<'a> Reader<'a> {
             "OPERATOR_IS_NOT_NULL" => Op::IsNotNull,
             "OPERATOR_COALESCE" => Op::Coalesce,
             "CASE_EXPR" => Op::Case,
-            "BOUND_FUNCTION" => call(form, ty, &arguments),
+            "BOUND_FUNCTION" | "OPERATOR_CAST" => call(form, ty, &arguments),
             other => comparison(other).map_or(Op::Other, Op::Compare),
         };
         let label = match form.label.is_empty() {
