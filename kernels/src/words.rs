@@ -11,10 +11,17 @@ use crate::column::{Column, Kind, Words, gather};
 use crate::text::Text;
 
 /// How many words a row has, and where its texts are.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, Eq)]
 pub struct Layout {
     words: usize,
     texts: Vec<usize>,
+}
+
+/// A derived comparison calls `memcmp`, which with AVX-512 is very slow on the dangling address of an empty vector.
+impl PartialEq for Layout {
+    fn eq(&self, other: &Self) -> bool {
+        self.words == other.words && self.texts.iter().eq(&other.texts)
+    }
 }
 
 impl Layout {

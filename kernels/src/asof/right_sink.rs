@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::external::SpilledRight;
 use super::indexed::RightWriter;
-use super::pieces::{PieceReader, PieceWriter};
+use super::pieces::{Piece, PieceReader, PieceWriter, count_rows};
 use super::spec::Context;
 use super::{GapFilter, Join, Sample, SideRows, SmallLeft};
 use crate::column::Column;
@@ -94,27 +94,48 @@ impl<T: Time> Share<T> {
 struct Candidates<T> {
     left: Arc<Index<T>>,
     filter: GapFilter<T>,
+    /// The candidates that survived the last weeding, and those that have come since.
+    weeded: Vec<Piece>,
     writer: PieceWriter,
 }
 
 impl<T: Time> Candidates<T> {
-    /// Gives `visit` the candidates that are still the best of their gap, and starts over with none.
-    fn drain(
-        &mut self,
-        context: &Context,
-        mut visit: impl FnMut(&mut PieceWriter, SideRows, u64) -> Result<()>,
+    /// Puts what the `writer` has after the weeded candidates.
+    fn seal(&mut self, writer: PieceWriter) -> Result<()> {
+        let before = count_rows(&self.weeded);
+        self.weeded.extend(writer.finish()?.into_iter().map(|piece| Piece { first: before + piece.first, ..piece }));
+        Ok(())
+    }
+
+    fn survivors(&self, piece: &Piece) -> Vec<u32> {
+        self.filter.survivors(piece.first as usize, piece.rows)
+    }
+
+    /// Gives `visit` those rows of the `pieces` that are still the best of their gap.
+    fn visit_survivors(
+        &self,
+        Context { pool, spec }: &Context,
+        pieces: &[Piece],
+        mut visit: impl FnMut(SideRows, u64) -> Result<()>,
     ) -> Result<()> {
-        let Context { pool, spec } = context;
         let mut reader = PieceReader::of_side(pool, spec, &spec.right);
-        for piece in std::mem::replace(&mut self.writer, PieceWriter::new(pool)).finish()? {
-            let survivors = self.filter.survivors(piece.first as usize, piece.rows);
+        for (piece, survivors) in pieces.iter().map(|piece| (piece, self.survivors(piece))) {
             if !survivors.is_empty() {
-                reader.read(&piece, |rows| {
-                    rows.with_picked(&survivors, |rows| visit(&mut self.writer, rows, piece.order))
-                })?;
+                reader.read(piece, |rows| rows.with_picked(&survivors, |rows| visit(rows, piece.order)))?;
             }
         }
-        self.filter.weed(pool)
+        Ok(())
+    }
+
+    /// Drops the candidates that have been beaten. In an input in order of time, those are among the last.
+    fn weed(&mut self, context: &Context) -> Result<()> {
+        let new = std::mem::replace(&mut self.writer, PieceWriter::new(&context.pool));
+        self.seal(new)?;
+        let whole = self.weeded.iter().take_while(|piece| self.survivors(piece).len() == piece.rows).count();
+        let (rest, mut kept) = (self.weeded.split_off(whole), PieceWriter::new(&context.pool));
+        self.visit_survivors(context, &rest, |rows, order| kept.append(rows, order).map(drop))?;
+        self.seal(kept)?;
+        self.filter.weed(&context.pool)
     }
 }
 
@@ -134,7 +155,7 @@ impl<T: Time> RightSink<T> {
         let share = idle.map_or_else(|| Share::new(join), Ok)?;
         let candidates = left.and_then(SmallLeft::index).map(|left| {
             let filter = GapFilter::new(pool, left, spec.comparison)?;
-            Ok(Candidates { left: left.clone(), filter, writer: PieceWriter::new(pool) })
+            Ok(Candidates { left: left.clone(), filter, weeded: Vec::new(), writer: PieceWriter::new(pool) })
         });
         Ok(Self { join: join.clone(), share, candidates: candidates.transpose()?, chosen: None })
     }
@@ -171,7 +192,7 @@ impl<T: Time> RightSink<T> {
             Some(candidates) if !keeps_whole_gaps => {
                 candidates.writer.append(rows, order)?;
                 if candidates.filter.needs_weeding() {
-                    candidates.drain(&self.join.context, |kept, rows, order| kept.append(rows, order).map(drop))?;
+                    candidates.weed(&self.join.context)?;
                 }
                 Ok(())
             }
@@ -181,7 +202,11 @@ impl<T: Time> RightSink<T> {
 
     pub fn finish(mut self) -> Result<()> {
         if let Some(mut candidates) = self.candidates {
-            candidates.drain(&self.join.context, |_, rows, order| self.share.append(&self.join, rows, order))?;
+            let context = &self.join.context;
+            candidates.weed(context)?;
+            candidates.visit_survivors(context, &candidates.weeded, |rows, order| {
+                self.share.append(&self.join, rows, order)
+            })?;
         }
         lock(&self.join.idle).push(self.share);
         Ok(())
