@@ -19,6 +19,8 @@ from merganser.dask import merge_asof, sql
 WORKERS = 2
 PIECES = 8
 SYMBOLS = 5000
+# The workers free the last run's data in the background, which must not count towards the next.
+SETTLING_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,7 @@ CASES: dict[str, Callable[[float, Path], Contest]] = {
     "asof_parquet": partial(ticks, files=True),
     "asof_no_key": partial(ticks, by=None),
     "many_to_many": partial(events, partners=100),
+    "many_to_many_dense": partial(events, partners=300),
     "foreign_key": partial(events, partners=1),
 }
 
@@ -105,6 +108,7 @@ CASES: dict[str, Callable[[float, Path], Contest]] = {
 def run(build: Callable[[], dd.DataFrame]) -> tuple[float, dd.DataFrame]:
     """The seconds until the whole result is in the workers' memory, and the result."""
     gc.collect()
+    time.sleep(SETTLING_SECONDS)
     start = time.perf_counter()
     result = build().persist()
     wait(result)

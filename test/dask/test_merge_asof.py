@@ -211,6 +211,12 @@ def test_bad_arguments(in_process, options, error, message):
         merge_asof(ticks(26, 9), ticks(27, 9).assign(price=np.nan), **options)
 
 
+def test_a_missing_timestamp_is_an_error(in_process):
+    frame = pd.DataFrame({"time": pd.to_datetime(["1960-01-01", None])})
+    with pytest.raises(ValueError, match="null values on left side"):
+        merge_asof(frame, frame[:1], on="time")
+
+
 def test_bad_inputs(in_process, tmp_path):
     frame = ticks(28, 9)
     with pytest.raises(TypeError, match="right must be"):

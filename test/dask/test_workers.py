@@ -7,11 +7,21 @@ import numpy as np
 import pandas as pd
 import pytest
 from dask.utils import key_split, parse_bytes
-from distributed import WorkerPlugin
+from distributed import WorkerPlugin, wait
 from merganser.dask import _resources, merge_asof, sql
 from merganser.dask._asof.join import Join
 from merganser.dask._sql import tasks
-from support import assert_same_asof, assert_same_rows, cut, is_shuffled, one_duckdb, pandas_asof, start_cluster, ticks
+from support import (
+    assert_same_asof,
+    assert_same_rows,
+    cut,
+    is_shuffled,
+    moves_rows,
+    one_duckdb,
+    pandas_asof,
+    start_cluster,
+    ticks,
+)
 
 PAIRS = "SELECT l.time % 5, count(*), sum(r.id), avg(r.price) FROM l JOIN r USING (symbol) GROUP BY 1"
 RESTART_SECONDS = 300
@@ -76,6 +86,17 @@ def test_a_task_keeps_to_its_share_and_to_the_clients_time_zone():
         tables = {"e": pd.DataFrame({"k": range(48), "t": pd.date_range("2020", periods=48, freq="h", tz="UTC")})}
         query = "SELECT t::DATE, count(*), max(t) FROM e GROUP BY 1"
         assert_same_rows(client.compute(sql(query, tables, partition_by="k")).result(), one_duckdb(query, tables))
+
+
+def test_persisted_frames_are_partitioned_by_their_size(client):
+    tables = {"l": ticks(10, 2000), "r": ticks(11, 2000)}
+    lazy = {name: cut(frame, 6) for name, frame in tables.items()}
+    persisted = {name: frame.persist() for name, frame in lazy.items()}
+    wait(list(persisted.values()))
+    assert is_shuffled(sql(PAIRS, lazy, partition_by="symbol"))
+    result = sql(PAIRS, persisted, partition_by="symbol")
+    assert not moves_rows(result)
+    assert_same_rows(result.compute(), one_duckdb(PAIRS, tables))
 
 
 class DieOnce(WorkerPlugin):

@@ -43,11 +43,13 @@ class Side:
     def times(self, frame: pd.DataFrame) -> Times:
         """Plain numbers that are ordered as the times are."""
         column, declared = self.time_column(frame), self.time_column(self.meta).dtype
+        # NaT is the least integer. pandas and Arrow take ten times as long to look for it.
+        if column.dtype == declared and hasattr(column.array, "asi8"):
+            ticks = np.asarray(column.array.asi8)
+            if ticks.min(initial=0) != pd.NaT.value:
+                return ticks
         if column.hasnans:
             raise ValueError(f"Merge keys contain null values on {self.name} side")
-        # Arrow would look for NaT again, and slowly.
-        if column.dtype == declared and hasattr(column.array, "asi8"):
-            return np.asarray(column.array.asi8)
         values = to_arrow(column, declared)
         if pa.types.is_temporal(values.type):
             values = values.cast(pa.int64() if values.type.bit_width == 64 else pa.int32())

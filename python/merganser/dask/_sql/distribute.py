@@ -58,8 +58,7 @@ class Distributor:
         """Rows with equal keys meet. Hive folders of the key are read where they are needed. The rest is shuffled."""
         kind = common_key_type([table.schema[key] for table, key in zip(tables, keys, strict=True)])
         size = sum(table.size() for table in tables)
-        frames = sum(table.source.npartitions for table in tables if isinstance(table.source, dd.DataFrame))
-        count = self.sizing.requested or max(frames + (self.sizing.partitions(size) if size else 0), 1)
+        count = self.sizing.requested or self.partition_count(tables)
 
         folders = [hive_buckets(table, key, kind) for table, key in zip(tables, keys, strict=True)]
         if not self.sizing.requested and all(each is not None for each in folders):
@@ -79,6 +78,13 @@ class Distributor:
             arguments = (self.reader(table), {key: kind}, shared)
             arrivals.append(exchange(self.graph, pieces, destinations, count, split, *arguments))
         return list(zip(*arrivals, strict=True))
+
+    def partition_count(self, tables: Sequence[Table]) -> int:
+        """As many as the known sizes ask for, and one for each piece of a frame whose size is not known."""
+        size = sum(table.persisted_bytes or table.size() for table in tables)
+        unsized = [table.source for table in tables if table.persisted_bytes is None]
+        pieces: int = sum(source.npartitions for source in unsized if isinstance(source, dd.DataFrame))
+        return max(pieces + (self.sizing.partitions(size) if size else 0), 1)
 
 
 def is_hive(table: Table, key: str) -> bool:

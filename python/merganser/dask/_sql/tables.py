@@ -9,7 +9,7 @@ from dask.dataframe.utils import has_known_categories
 import duckdb
 
 from .._graph import Graph
-from .._inputs import Input, open_input
+from .._inputs import Input, open_input, persisted_bytes
 from .._parquet import ParquetTable
 from .syntax import CannotSplitError, Node, fold, walk
 from .views import INTEGERS, NULL_TYPE, Schema
@@ -20,6 +20,7 @@ class Table:
         self.name = name
         self.source = open_input(f"The table {name}", source)
         self.parquet = self.source if isinstance(self.source, ParquetTable) else None
+        self.persisted_bytes = persisted_bytes(self.source)
         if self.parquet:
             self.schema: Schema = self.parquet.types
         else:
