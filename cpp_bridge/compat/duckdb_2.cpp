@@ -172,7 +172,8 @@ void KeySet::Push(DynamicTableFilterSet &filters, const PhysicalOperator &owner,
 } // namespace merganser
 
 #ifdef __EMSCRIPTEN__
-// Our compilers have every `catch` call the second function, which this host's Emscripten knows by the first name.
-extern "C" int __gxx_wasm_personality_v0(void *exception);
-extern "C" int _Unwind_CallPersonality(void *exception) { return __gxx_wasm_personality_v0(exception); }
+// Our compiler has every `catch` call _Unwind_CallPersonality, which this host's Emscripten has renamed. The new name
+// cannot be declared here: the compiler has it as a variadic function, and would pass the argument in a buffer.
+extern "C" [[clang::import_module("env"), clang::import_name("__gxx_wasm_personality_v0")]] int FindHandler(void *);
+extern "C" int _Unwind_CallPersonality(void *exception) { return FindHandler(exception); }
 #endif
