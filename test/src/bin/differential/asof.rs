@@ -177,8 +177,8 @@ impl Query for AsOfQuery {
         })
     }
 
-    fn has_asof_predicate(&self) -> bool {
-        !self.extras.is_empty()
+    fn needs_duckdb_2(&self) -> bool {
+        !self.extras.is_empty() || self.comparison == Comparison::StreamAgainstSort
     }
 
     fn case(&self) -> Case {

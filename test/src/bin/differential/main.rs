@@ -64,7 +64,8 @@ struct Options {
     /// Keep all tables in memory, for a host that cannot write files
     #[arg(long)]
     no_files: bool,
-    /// Give no ASOF join an extra predicate, for DuckDB 1.4 and 1.5, which run such a join themselves and often crash
+    /// For DuckDB 1.4 and 1.5: give no ASOF join an extra predicate, on which they often crash, and never take their
+    /// ASOF join as the reference, since it mistreats NULLs
     #[arg(long)]
     no_asof_predicates: bool,
     /// The candidate runs half of the queries on one thread, and half on this many

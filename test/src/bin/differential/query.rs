@@ -31,7 +31,8 @@ pub trait Query: Clone {
     /// None asks for another try.
     fn generate(random: &mut Random, tables: &[Table]) -> Option<Self>;
     fn case(&self) -> Case;
-    fn has_asof_predicate(&self) -> bool {
+    /// Whether the query or its reference needs what the ASOF join of DuckDB 1 gets wrong.
+    fn needs_duckdb_2(&self) -> bool {
         false
     }
     /// Variants that are one step simpler. They need not be valid.

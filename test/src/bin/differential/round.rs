@@ -44,7 +44,7 @@ impl<Q: Query> Round<Q> {
         }
         let count = if rows.iter().any(|&rows| rows > SLOW_ROWS) { SLOW_QUERIES } else { QUERIES };
         // The attempts are bounded, for on some tables every join is too large.
-        let is_wanted = |query: &Q| !(options.no_asof_predicates && query.has_asof_predicate());
+        let is_wanted = |query: &Q| !(options.no_asof_predicates && query.needs_duckdb_2());
         let queries: Vec<Q> =
             (0..100 * count).filter_map(|_| Q::generate(random, &tables)).filter(is_wanted).take(count).collect();
         let mut execution = || Execution { threads: random.pick(&[1, options.threads]), external: random.percent(15) };
