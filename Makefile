@@ -9,8 +9,8 @@ TOOLS := build/tools/bin
 BUILD_WHEEL := $(TOOLS)/hatchling build --target wheel --directory
 KNOWN_VERSIONS = $(shell bash -c 'source scripts/common.sh && known_versions')
 OLDEST_VERSION = $(firstword $(KNOWN_VERSIONS))
-# The release of DuckDB in duckdb-wasm's stable build. wasm/package.json also names a build on 2.0.0.
-WASM_VERSIONS ?= 1.4.3
+# The releases of DuckDB in the builds of duckdb-wasm that wasm/package.json names.
+WASM_VERSIONS ?= 1.4.3 2.0.0
 
 common = $(shell bash -c 'source scripts/common.sh && echo $$$1')
 DIST = merganser-$(call common,VERSION)-linux-$(shell uname -m)
@@ -123,4 +123,4 @@ $(OFFICIAL):
 	@scripts/venv $(@D)/venv duckdb-cli==$(call common,DUCKDB_VERSION)
 	ln -sf "$$(realpath $(@D)/venv/lib/python*/site-packages/duckdb_cli/duckdb)" $@
 
--include test/test.mk bench/bench.mk python/python.mk
+-include test/test.mk bench/bench.mk python/python.mk test/hosts/hosts.mk
