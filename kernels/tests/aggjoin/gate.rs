@@ -124,3 +124,12 @@ fn a_hub_pairs_the_groups_of_both_sides_if_many_rows_share_each() {
     assert!(has_hub(1e8));
     assert!(!has_hub(2e3));
 }
+
+#[test]
+fn without_statistics_the_leaf_with_the_groups_is_the_root() {
+    let mut query = count([table(3e4, 1.0, 1.0), table(3e5, 1.0, 1.0)], &[(0, GROUP)]);
+    for input in query.leaves.iter_mut().flat_map(|leaf| &mut leaf.inputs) {
+        (input.distinct, input.dense) = (None, false);
+    }
+    assert_eq!(Plan::new(&query).unwrap().root(), 0);
+}

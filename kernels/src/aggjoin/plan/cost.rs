@@ -33,6 +33,9 @@ const NARROW_KEY_WORDS: f64 = 3.0;
 const PER_LIST_ENTRY: f64 = 50.0;
 /// Codes cost one more look-up for each entry of the list and of the parent, and so need many rows for each.
 const ROWS_PER_CODED_ENTRY: f64 = 8.0;
+/// Without statistics a list is taken to have one entry, and may have thousands. A tree that walks no such list costs at
+/// worst what its inputs do, and is preferred unless it looks so many times dearer.
+const UNKNOWN_LISTS_FACTOR: f64 = 4.0;
 /// The host reads a leaf of fewer rows mostly on one thread.
 const PARALLEL_ROWS: f64 = 200_000.0;
 
@@ -103,6 +106,8 @@ pub struct Estimate {
     bulky: bool,
     /// Whether some node searches ordered lists beyond [`MOST_ORDERED_ENTRIES`].
     searches_long_lists: bool,
+    /// Whether some node walks lists of whose length statistics say nothing.
+    walks_unknown_lists: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -123,7 +128,7 @@ impl Estimate {
     /// The cost by which the trees of one query are compared. It counts serial work twice. The gate does not, because the
     /// native plan is no more parallel.
     pub fn elapsed(&self) -> f64 {
-        self.fused + self.serial
+        (self.fused + self.serial) * if self.walks_unknown_lists { UNKNOWN_LISTS_FACTOR } else { 1.0 }
     }
 }
 
@@ -302,6 +307,7 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         paired_bytes: 0.0,
         bulky: false,
         searches_long_lists: false,
+        walks_unknown_lists: false,
     };
     for &leaf in &tree.order {
         let rank = |edge: &Edge| {
@@ -341,6 +347,7 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
             }
             rows = (rows * survival(query, edge, child)).max(1.0);
             if !child.carried.is_empty() {
+                estimate.walks_unknown_lists |= distinct_if_known(query, &keys_up[edge.child]).is_none();
                 fan_out *= child.entries / child.keys;
                 lists.push((edge.child, rows * fan_out));
                 carried.extend(&child.carried);
