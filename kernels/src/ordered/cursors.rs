@@ -138,6 +138,25 @@ impl BandCursors {
         }
         [starts, ends]
     }
+
+    /// As [`places`](Self::places), but of a band that has places it may give just the first, which takes one search.
+    pub fn some_places<T: Time>(
+        &mut self,
+        index: &Index<T>,
+        axis: &Axis,
+        slots: &[u32],
+        bands: &Bands<T>,
+    ) -> [Vec<u32>; 2] {
+        if !axis.has_lower() {
+            return self.places(index, axis, slots, bands);
+        }
+        let starts = self.0[0].boundaries(index, slots, &bands.low, Ties::AfterBoundary);
+        let (run_ends, times) =
+            (gather_strided(&index.starts[1..], 1, slots), gather_strided(&index.times, 1, &starts));
+        let end = |row: usize| starts[row] + u32::from((starts[row] < run_ends[row]) & (times[row] <= bands.high[row]));
+        let ends = (0..slots.len()).map(end).collect();
+        [starts, ends]
+    }
 }
 
 fn bisect_all<T: Time, const TIES: bool>(index: &Index<T>, slots: &[u32], times: &[T], places: &mut [u32]) {

@@ -114,7 +114,9 @@ impl<T: Time> Matcher<T> {
     /// Begins a batch, given its [`slots`](Self::slots).
     pub fn start(&mut self, slots: &[u32], mut left: LeftBands<T>) {
         let (shape, index) = (&self.plan.shape, &self.right.rows.index);
-        let [starts, ends] = self.cursors.places(index, &shape.axes[0], slots, &left.bands[0]);
+        let asks_only_whether = shape.yields != Yield::Pairs && self.test.is_none() && shape.axes.len() == 1;
+        let search = if asks_only_whether { BandCursors::some_places } else { BandCursors::places };
+        let [starts, ends] = search(&mut self.cursors, index, &shape.axes[0], slots, &left.bands[0]);
         self.earlier = std::mem::replace(&mut left.found, vec![0; slots.len()]);
         let is_open = |row: usize| left.bands[1..].iter().all(|second| second.low[row] <= second.high[row]);
         let rows = (0..slots.len()).filter(|&row| starts[row] < ends[row] && is_open(row));
