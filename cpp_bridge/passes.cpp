@@ -23,7 +23,8 @@ void RegisterPasses(ExtensionLoader &loader) {
 	OptimizerExtension passes;
 	passes.pre_optimize_function = RunPasses<NarrowAsOfInputs, HoldBackPushdown>;
 	// DuckDB's own optimizers run in between.
-	passes.optimize_function = RunPasses<InlineSharedJoins, FuseAggregations, StreamRangeJoins, StreamAsOfJoins>;
+	passes.optimize_function =
+	    RunPasses<InlineSharedJoins, JoinCycles, FuseAggregations, StreamRangeJoins, StreamAsOfJoins>;
 	OptimizerExtension::Register(DBConfig::GetConfig(loader.GetDatabaseInstance()), std::move(passes));
 }
 

@@ -8,6 +8,9 @@ const LogicalType &GetReturnType() const { return return_type; }
 #elif defined(MEMBERS_OF_Function) && HOST_RELEASE < 105
 const string &GetName() const { return name; }
 
+#elif defined(MEMBERS_OF_AggregateFunction) && HOST_RELEASE < 105
+auto GetOrderDependent() const { return order_dependent; }
+
 #elif defined(MEMBERS_OF_BoundAggregateExpression)
 auto &Function() const { return function; }
 auto &GetChildren() const { return children; }

@@ -18,6 +18,9 @@ void RegisterSettings(DBConfig &config) {
 	                          "When aggregates over joins run as AGGJOIN: where it is thought faster ('auto'), "
 	                          "wherever it can ('force'), or never ('off')",
 	                          LogicalType::VARCHAR, Value("auto"), CheckMode<AGGJOIN_SETTING>);
+	config.AddExtensionOption(CYCLE_JOIN_SETTING,
+	                          "Run the cyclic joins under aggregates with CYCLE_JOIN, where aggjoin_mode says so",
+	                          LogicalType::BOOLEAN, Value::BOOLEAN(true));
 	config.AddExtensionOption(RANGE_STREAM_SETTING,
 	                          "When joins on inequalities run as RANGE_STREAM: where it is thought faster ('auto'), "
 	                          "wherever it can ('force'), or never ('off')",

@@ -7,6 +7,7 @@ namespace merganser {
 using namespace duckdb;
 
 inline constexpr const char *AGGJOIN_SETTING = "aggjoin_mode";
+inline constexpr const char *CYCLE_JOIN_SETTING = "cycle_join";
 inline constexpr const char *RANGE_STREAM_SETTING = "range_stream_mode";
 inline constexpr const char *ASOF_STREAM_SETTING = "asof_stream";
 inline constexpr const char *ADJACENT_PROBE_SETTING = "asof_adjacent_probe";

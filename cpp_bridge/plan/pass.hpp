@@ -22,6 +22,8 @@ void NarrowAsOfInputs(Planning &planning);
 void HoldBackPushdown(Planning &planning);
 //! Gives each reader of a shared join a copy of its own, where AGGJOIN then fuses every copy
 void InlineSharedJoins(Planning &planning);
+//! Turns the cyclic joins under aggregations into CYCLE_JOIN
+void JoinCycles(Planning &planning);
 //! Turns aggregations over joins into AGGJOIN
 void FuseAggregations(Planning &planning);
 //! Turns joins on inequalities, and joins for each row's latest or nearest partners, into RANGE_STREAM

@@ -5,7 +5,7 @@
 //! how many there are, and leaves the slice alone if they are all the rows.
 
 mod adjacent;
-mod callbacks;
+pub(crate) mod callbacks;
 mod join;
 mod output;
 mod range;
@@ -19,7 +19,7 @@ use range::{RangeShape, judge_subquery, match_best_join, match_range_join, may_p
 use small_left::{AsOfLeftSink, AsOfSmallLeft, asof_left_is_small, new_asof_small_left};
 
 #[cxx::bridge(namespace = "merganser")]
-mod ffi {
+pub(crate) mod ffi {
     struct AsOfKey {
         kind: ValueKind,
         /// IS NOT DISTINCT FROM

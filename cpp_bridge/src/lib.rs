@@ -2,6 +2,7 @@
 
 pub mod aggjoin;
 pub mod asof;
+pub mod cycles;
 mod guard;
 pub mod host;
 #[cfg(feature = "jemalloc")]

@@ -70,14 +70,16 @@ fn aggjoin_supports(plan: &PlanForm, aggregate: &AggregateForm) -> Guarded<bool>
     guard(|| Ok(matching::is_supported(&Reader::new(plan).aggregate(aggregate))))
 }
 
+impl From<&ffi::MatchOptions> for Options {
+    fn from(options: &ffi::MatchOptions) -> Self {
+        let memory_limit = options.memory_limit.try_into().unwrap_or(usize::MAX);
+        Self { force: options.force, trust_statistics: options.trust_statistics, memory_limit }
+    }
+}
+
 /// The plan is `None` if the aggregation stays native.
 pub fn find(form: &PlanForm, aggregation: usize, options: &ffi::MatchOptions) -> (ffi::MatchRecipe, Option<Plan>) {
-    let options = Options {
-        force: options.force,
-        trust_statistics: options.trust_statistics,
-        memory_limit: options.memory_limit.try_into().unwrap_or(usize::MAX),
-    };
-    match matching::match_aggregation(&Reader::new(form).plan(), aggregation, options) {
+    match matching::match_aggregation(&Reader::new(form).plan(), aggregation, options.into()) {
         Err(reason) => (ffi::MatchRecipe { reason, ..Default::default() }, None),
         Ok(found) => {
             let recipe = ffi::MatchRecipe {

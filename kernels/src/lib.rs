@@ -4,6 +4,7 @@ pub mod aggjoin;
 pub mod asof;
 mod cache;
 pub mod column;
+pub mod cycles;
 pub mod error;
 pub mod expression;
 pub mod host;

@@ -114,7 +114,17 @@ pub const RANGE_INTERVALS: Workload = Workload {
     oracle: "SELECT count(*), sum(xor(i, i // 2 * 2 * -7919)) FROM numbers",
 };
 
-pub const ALL: [Workload; 9] = [
+/// Each row is in exactly one triangle.
+pub const CYCLE_TRIANGLES: Workload = Workload {
+    name: "triangles of repeated edges",
+    operator: "CYCLE_JOIN",
+    sql: "SELECT count(*), sum(xor(x.j, x.k)) FROM (SELECT v AS a, v + 1 AS b, j, k FROM wide('shuffled')) x
+        JOIN (SELECT i + 1 AS a, i + 2 AS b FROM range(1000) r(i)) y ON x.b = y.a
+        JOIN (SELECT i + 2 AS a, i AS b FROM range(1000) r(i)) z ON y.b = z.a AND z.b = x.a",
+    oracle: "SELECT count(*), sum(xor(j, k)) FROM wide('numbers')",
+};
+
+pub const ALL: [Workload; 10] = [
     AGGJOIN_MANY_KEYS,
     AGGJOIN_REPEATED_KEYS,
     AGGJOIN_LONG_KEYS,
@@ -124,6 +134,7 @@ pub const ALL: [Workload; 9] = [
     ASOF_LONG_PAYLOAD,
     ASOF_HUGE_KEY,
     RANGE_INTERVALS,
+    CYCLE_TRIANGLES,
 ];
 
 /// A count of the paths through `leaves` copies of the table `steps`.

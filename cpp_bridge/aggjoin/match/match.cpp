@@ -1,6 +1,7 @@
 #include "aggjoin/match/match.hpp"
 
 #include "aggjoin/match/finishers.hpp"
+#include "cycles/logical_cycle_join.hpp"
 #include "duckdb/planner/operator/logical_distinct.hpp"
 #include "duckdb/storage/buffer_manager.hpp"
 #include "host/settings.hpp"
@@ -32,7 +33,7 @@ static unique_ptr<Expression> MakeResult(const ExpressionTranslator &translator,
 
 Match MatchAggregation(Planning &planning, unique_ptr<LogicalOperator> &aggregation, const MatchOptions &options) {
 	Match match;
-	if (auto &source = *SourceOf(aggregation->children[0]); !IsJoin(source)) {
+	if (auto &source = *SourceOf(aggregation->children[0]); !IsJoin(source) && !LogicalCycleJoin::Is(source)) {
 		match.reason = "its input is " + source.GetName() + ", not an inner, left, semi or anti join";
 		return match;
 	}

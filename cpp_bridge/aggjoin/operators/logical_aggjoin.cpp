@@ -1,6 +1,7 @@
 #include "aggjoin/operators/logical_aggjoin.hpp"
 
 #include "aggjoin/operators/physical_aggjoin.hpp"
+#include "cycles/logical_cycle_join.hpp"
 #include "duckdb/execution/column_binding_resolver.hpp"
 #include "duckdb/execution/operator/projection/physical_projection.hpp"
 #include "duckdb/execution/physical_plan_generator.hpp"
@@ -69,6 +70,7 @@ PhysicalOperator &LogicalAggJoin::CreatePlan(ClientContext &, PhysicalPlanGenera
 		}
 		const auto columns = children[leaf.leaf]->GetColumnBindings();
 		for (auto &input : match.inputs[leaf.leaf]) {
+			LogicalCycleJoin::NoteRead(*children[leaf.leaf], *input.expression);
 			ResolveColumns(input.expression, columns);
 		}
 		auto &input = generator.CreatePlan(*children[leaf.leaf]);

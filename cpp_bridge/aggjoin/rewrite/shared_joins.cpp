@@ -2,6 +2,7 @@
 // or the equal parts of a long self-join. That builds the very rows which AGGJOIN is there to avoid.
 
 #include "aggjoin/match/match.hpp"
+#include "cycles/join_cycles.hpp"
 #include "duckdb/planner/binder.hpp"
 #include "duckdb/planner/operator/logical_cteref.hpp"
 #include "duckdb/planner/operator/logical_dummy_scan.hpp"
@@ -124,6 +125,9 @@ Place CopyPlan(Planning &planning, Place &original) {
 
 //! Whether the join that stands in for the reader is fused, and does not lie within a leaf
 bool IsFused(Planning &planning, CTEReader &reader, const MatchOptions &options) {
+	if (HasCycleJoin(planning, **reader.aggregation, options)) {
+		return true;
+	}
 	const auto leaves = MatchAggregation(planning, *reader.aggregation, options).leaves;
 	const auto is_join = [join = SourceOf(reader.place).get()](const LogicalOperator &op) {
 		return &op == join;

@@ -11,7 +11,7 @@ use super::ffi::{AsOfPairTest, AsOfPredicate, AsOfVerdict, ColumnWriter};
 use crate::host::host_error;
 
 /// Only the kernels get one, and the texts that they write are valid.
-pub(super) struct Writer<'a>(pub Pin<&'a mut ColumnWriter>);
+pub(crate) struct Writer<'a>(pub Pin<&'a mut ColumnWriter>);
 
 impl ColumnSink for Writer<'_> {
     fn room(&mut self, column: usize, rows: usize) -> Result<&mut [u8]> {

@@ -67,6 +67,7 @@ impl<'a> Reader<'a> {
             ("LOGICAL_UNION", "ALL") => Kind::UnionAll,
             ("LOGICAL_CTE_REF", _) => Kind::CteReader(form.definition.first().copied()),
             ("LOGICAL_DELIM_GET", _) => Kind::CorrelatedValues,
+            ("LOGICAL_EXTENSION_OPERATOR", _) if form.name == "CYCLE_JOIN" => Kind::CycleJoin,
             ("LOGICAL_EMPTY_RESULT", _) => Kind::NoRows,
             ("LOGICAL_SECURE_VIEW", _) => Kind::SecureView,
             _ => Kind::Other,

@@ -30,6 +30,8 @@ pub struct Leaf {
     pub inputs: Vec<Input>,
     /// A boolean input; only rows where it is true take part.
     pub filter: Option<usize>,
+    /// An input that says how many rows each row stands for. It is never zero.
+    pub weight: Option<usize>,
     /// Leaves that inner joins connect share a block. The aggregate sits on block zero.
     pub block: usize,
     /// The estimated rows that it delivers.
@@ -198,6 +200,10 @@ impl Condition {
 }
 
 impl Query {
+    pub fn has_weights(&self) -> bool {
+        self.leaves.iter().any(|leaf| leaf.weight.is_some())
+    }
+
     pub fn input(&self, at: InputRef) -> Input {
         self.leaves[at.leaf].inputs[at.input]
     }

@@ -53,6 +53,11 @@ impl Numbering {
         Ok(numbers)
     }
 
+    /// The number of each key that has one.
+    pub fn find(&self, keys: &Keys) -> impl Iterator<Item = Option<u64>> {
+        self.table.words_at(&self.table.find(keys), NUMBER).into_iter().map(|stored| stored.checked_sub(1))
+    }
+
     /// The keys that have these numbers.
     pub fn keys(&self, numbers: &[u64]) -> Keys<'_> {
         self.words(numbers, self.columns.len())

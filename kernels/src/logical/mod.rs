@@ -65,6 +65,9 @@ pub enum Kind {
     CteReader(Option<OperatorId>),
     /// The distinct values that a subquery is correlated with.
     CorrelatedValues,
+    /// A CYCLE_JOIN, which gives the rows of its child. If AGGJOIN reads its last column, which is otherwise one, a row
+    /// stands for that many.
+    CycleJoin,
     NoRows,
     /// A view whose statistics may tell of rows that the user must not see.
     SecureView,

@@ -137,7 +137,7 @@ pub fn statistics_show_nan(scan: &Scan) -> bool {
 
 /// Whether the operator passes its children's columns on without adding a NULL to any of them.
 pub fn adds_no_nulls(kind: &Kind) -> bool {
-    matches!(kind, Kind::Projection(_) | Kind::Filter(_) | Kind::Join(JoinType::Inner, _))
+    matches!(kind, Kind::Projection(_) | Kind::Filter(_) | Kind::Join(JoinType::Inner, _) | Kind::CycleJoin)
 }
 
 /// Whether `scalar` is certainly NULL where all of its columns are. A cast to a UNION, for one, is not.

@@ -72,7 +72,7 @@ impl Case {
             let inputs = (0..kinds.len()).map(input).collect();
             let filter = (rng.u8(..5) == 0).then_some(FLAG);
             let rows = rng.f64() * pick(rng, &[2.0, 2.0, 200.0]) * most_rows as f64;
-            case.query.leaves.push(Leaf { inputs, filter, block, rows, unfiltered_rows: rows });
+            case.query.leaves.push(Leaf { inputs, filter, weight: None, block, rows, unfiltered_rows: rows });
         }
         let visible = case.visible_leaves();
         let group = |rng: &mut Rng| InputRef { leaf: pick(rng, &visible), input: pick(rng, &[0, 0, 1, GROUP]) };

@@ -21,7 +21,7 @@ fn table(rows: f64, keys: f64, groups: f64) -> Leaf {
         magnitude: f64::INFINITY,
         range: None,
     };
-    Leaf { inputs: vec![input(keys), input(groups)], filter: None, block: 0, rows, unfiltered_rows: rows }
+    Leaf { inputs: vec![input(keys), input(groups)], filter: None, weight: None, block: 0, rows, unfiltered_rows: rows }
 }
 
 fn sparse(mut leaf: Leaf) -> Leaf {

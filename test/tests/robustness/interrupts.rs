@@ -43,6 +43,12 @@ fn an_interrupt_ends_a_long_search() {
             "AGGJOIN",
             "SELECT a.i % 5, b.i % 1000, c.i % 1000, count(*) FROM t a JOIN t b USING (k) JOIN t c USING (k) GROUP BY ALL",
         ),
+        (
+            "CYCLE_JOIN",
+            "WITH e AS (SELECT i % 2000 AS a, k AS b FROM t) SELECT count(*) FROM e ab, e ac, e ad, e bc, e bd, e cd
+            WHERE ab.a = ac.a AND ab.a = ad.a AND ab.b = bc.a AND ab.b = bd.a
+            AND ac.b = bc.b AND ac.b = cd.a AND ad.b = bd.b AND ad.b = cd.b",
+        ),
         ("ASOF_STREAM", "SELECT count(r.i) FROM t l ASOF JOIN t r ON l.i >= r.i AND hash(l.i, r.i) = 0"),
     ];
     let database = Database::in_memory();

@@ -83,6 +83,11 @@ fn a_range_join_spills_intervals() {
     five_times_the_limit(&workloads::RANGE_INTERVALS);
 }
 
+#[test]
+fn cycle_join_with_repeated_edges() {
+    five_times_the_limit(&workloads::CYCLE_TRIANGLES);
+}
+
 /// A shell with the limit, and with nowhere to spill to.
 fn shell_without_spilling(threads: usize) -> Shell {
     let mut shell = our_shell();

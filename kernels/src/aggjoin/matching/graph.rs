@@ -70,7 +70,8 @@ fn edge_kind(join: JoinType) -> Option<(JoinKind, bool)> {
 }
 
 pub fn is_fusable_join(operator: &Operator) -> bool {
-    matches!(operator.kind, Kind::Join(join, _) if edge_kind(join).is_some())
+    matches!(operator.kind, Kind::CycleJoin)
+        || matches!(operator.kind, Kind::Join(join, _) if edge_kind(join).is_some())
 }
 
 /// Flattens the subplan `top`, except for its `opaque` parts, which become leaves.

@@ -4,10 +4,22 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::aggjoin::query::{Input, InputRef, Leaf, Query};
 use crate::column;
+use crate::cycles::matching::weights_of;
 use crate::expression::polynomial::Leaves;
 use crate::expression::{Class, ColumnId, Scalar, facts};
 use crate::logical::statistics::Statistics;
 use crate::logical::{Kind, LogicalPlan, OperatorId};
+
+const ERROR_NUMBERS: Input = Input {
+    kind: column::Kind::U32,
+    nullable: false,
+    null_only_if_unmatched: false,
+    distinct: Some(1.0),
+    cost: 0.0,
+    dense: true,
+    magnitude: u32::MAX as f64,
+    range: Some((0, 0)),
+};
 
 pub struct MatchedLeaf {
     /// The top of the leaf's subplan.
@@ -59,7 +71,13 @@ impl<'a> Inputs<'a> {
             Kind::Scan(scan) => scan.unfiltered_rows.max(rows),
             _ => rows,
         };
-        self.query.leaves.push(Leaf { inputs: Vec::new(), filter: None, block, rows, unfiltered_rows });
+        self.query.leaves.push(Leaf { inputs: Vec::new(), filter: None, weight: None, block, rows, unfiltered_rows });
+        // The row of NULLs that a LEFT join adds would have no weight.
+        if let Some(weights) = weights_of(self.plan, operator).filter(|_| !null_extended) {
+            self.leaves[leaf].inputs.push(LeafInput { scalar: weights, is_key: false, defers_errors: false });
+            let input = Input { kind: column::Kind::U64, magnitude: f64::INFINITY, range: None, ..ERROR_NUMBERS };
+            self.query.leaves[leaf].weight = Some(self.push(leaf, input).input);
+        }
         leaf
     }
 
@@ -101,17 +119,7 @@ impl<'a> Inputs<'a> {
 
     /// For a leaf that defers errors, adds a last input: the number of each row's error, or zero.
     pub fn add_error_numbers(&mut self, leaf: usize) -> Option<InputRef> {
-        let input = Input {
-            kind: column::Kind::U32,
-            nullable: false,
-            null_only_if_unmatched: false,
-            distinct: Some(1.0),
-            cost: 0.0,
-            dense: true,
-            magnitude: u32::MAX.into(),
-            range: Some((0, 0)),
-        };
-        self.leaves[leaf].inputs.iter().any(|input| input.defers_errors).then(|| self.push(leaf, input))
+        self.leaves[leaf].inputs.iter().any(|input| input.defers_errors).then(|| self.push(leaf, ERROR_NUMBERS))
     }
 
     fn push(&mut self, leaf: usize, input: Input) -> InputRef {

@@ -106,7 +106,7 @@ fn search(
     loop {
         let conflict = match graph::flatten(plan, aggregation.input, &opaque, options) {
             Err(conflict) => conflict,
-            Ok(graph) if graph.inputs.leaves.len() < 2 => return Err(reason),
+            Ok(graph) if graph.inputs.leaves.len() < 2 && !graph.inputs.query.has_weights() => return Err(reason),
             Ok(mut graph) => {
                 let layout = result::translate(&mut graph, &aggregation.groups, aggregation.aggregates)?;
                 let leaves = graph.inputs.leaves;
@@ -116,7 +116,11 @@ fn search(
                     return Err(format!("{} would parse the text of rows that do not join", input.scalar));
                 }
                 match Plan::new(&graph.inputs.query) {
-                    Ok(planned) => return gate(plan, leaves, layout, planned, options),
+                    Ok(planned) => {
+                        // A native plan would get each weighted row as often as its weight says.
+                        let force = options.force || graph.inputs.query.has_weights();
+                        return gate(plan, leaves, layout, planned, Options { force, ..options });
+                    }
                     Err(refusal @ Refusal::Cyclic(equality)) => {
                         Conflict { operator: graph.equality_joins[equality], reason: refusal.to_string() }
                     }

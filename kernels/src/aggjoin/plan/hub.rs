@@ -78,7 +78,7 @@ pub fn add_hub(query: &Query, tree: &Tree) -> Option<(Query, Tree)> {
     tree.groups.iter_mut().filter(|group| group.input.leaf == root).for_each(|group| group.input = at_hub(group.input));
     let rows = distinct_keys(query, &key).min(query.leaves[root].rows);
     let mut query = query.clone();
-    query.leaves.push(Leaf { inputs, filter: None, block: 0, rows, unfiltered_rows: rows });
+    query.leaves.push(Leaf { inputs, filter: None, weight: None, block: 0, rows, unfiltered_rows: rows });
     Some((query, tree))
 }
 

@@ -146,6 +146,7 @@ impl Compiler<'_> {
         let magnitude: f64 = below.values.iter().map(|&at| self.query.input(at).magnitude).product();
         let small = below.kind == StateKind::IntegerSum(IntegerSum::Whole)
             && self.tree.edges[leaf].is_empty()
+            && self.query.leaves[leaf].weight.is_none()
             && magnitude <= SMALL_MAGNITUDE;
         if small { Term { kind: StateKind::SmallSum, ..below } } else { below }
     }
@@ -245,6 +246,8 @@ impl Compiler<'_> {
             Condition::True(at) => node.input_columns[at.input],
         };
         let mut counts: Vec<usize> = own.conditions.iter().map(condition).collect();
+        let weight = self.query.leaves[leaf].weight.filter(|_| !term.kind.state().ignores_weight());
+        counts.extend(weight.map(|input| node.input_columns[input]));
         let mut values: Vec<Operand> = own
             .values
             .iter()

@@ -3,6 +3,7 @@
 mod aggjoin;
 mod aggregates;
 mod asof;
+mod cycles;
 mod expressions;
 mod fallible;
 mod finding;
@@ -89,6 +90,7 @@ struct Options {
 enum Operator {
     Aggjoin,
     Asof,
+    Cycles,
     Range,
     /// RANGE_STREAM, for each row's latest or nearest partners
     Latest,
@@ -141,6 +143,7 @@ fn main() -> Result<ExitCode> {
         passes &= match operator {
             Operator::Aggjoin => run::<aggjoin::AggJoinQuery>(&options),
             Operator::Asof => run::<asof::AsOfQuery>(&options),
+            Operator::Cycles => run::<cycles::CycleQuery>(&options),
             Operator::Range => run::<range_join::RangeQuery>(&options),
             Operator::Latest => run::<latest::LatestQuery>(&options),
         }?;
