@@ -1,4 +1,4 @@
-"""Usage: peer.py polars|polars-bio|clickhouse PARQUET_FILE...
+"""Usage: peer.py polars|polars-bio|clickhouse|ladybug PARQUET_FILE...
 
 Loads each file into memory, as a table named after it. Then answers queries on standard input as a DuckDB shell would:
 a line with only `;` ends a query, results are CSV, and `.print` echoes.
@@ -46,6 +46,28 @@ def clickhouse(files: list[Path]) -> Engine:
     return lambda query: str(session.query(query, "CSV"))
 
 
+def ladybug(files: list[Path]) -> Engine:
+    """Each file has the edges of a graph: their source, their target and then any properties, all integers."""
+    import ladybug as lb
+    import polars as pl
+
+    connection = lb.Connection(lb.Database(":memory:"))
+    nodes = files[0].with_name("nodes.parquet")
+    ends = [pl.read_parquet(file).select(id=end) for file in files for end in ("source", "target")]
+    pl.concat(ends).unique().sort("id").write_parquet(nodes)
+    connection.execute(f"CREATE NODE TABLE nodes(id INT64 PRIMARY KEY); COPY nodes FROM '{nodes}'")
+    for file in files:
+        properties = "".join(f", {name} INT64" for name in list(pl.read_parquet_schema(file))[2:])
+        connection.execute(f"CREATE REL TABLE {file.stem}(FROM nodes TO nodes{properties})")
+        connection.execute(f"COPY {file.stem} FROM '{file}'")
+
+    def answer(query: str) -> str:
+        rows = connection.execute(query).get_all()
+        return "".join(",".join("NULL" if value is None else str(value) for value in row) + "\n" for row in rows)
+
+    return answer
+
+
 def serve(engine: Engine) -> None:
     query = ""
     for line in sys.stdin:
@@ -63,5 +85,6 @@ if __name__ == "__main__":
         "polars": polars,
         "polars-bio": polars_bio,
         "clickhouse": clickhouse,
+        "ladybug": ladybug,
     }
     serve(engines[sys.argv[1]]([Path(file) for file in sys.argv[2:]]))

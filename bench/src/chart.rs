@@ -151,6 +151,7 @@ fn dot(rival: Rival, x: f64, y: f64) -> Circle {
         Rival::Staged => "white",
         Rival::Polars => "#0550ae",
         Rival::PolarsBio => "#a475f9",
+        Rival::Ladybug => "#cf222e",
         Rival::ClickHouse => "#f2b600",
     };
     Circle::new().set("cx", x).set("cy", y).set("r", 4).set("fill", colour).set("stroke", INK)

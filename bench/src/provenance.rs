@@ -15,7 +15,7 @@ use crate::builds::{Binaries, Build};
 
 const CHECKOUT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const PEER_VERSIONS: &str = "from importlib.metadata import version
-print(*(f'{name} {version(name)}' for name in ('polars', 'chdb', 'chdb-core')), sep=', ')";
+print(*(f'{name} {version(name)}' for name in ('polars', 'chdb', 'chdb-core', 'ladybug')), sep=', ')";
 
 /// What cannot be found out, such as the commit of an unpacked archive, is `None`.
 #[derive(Serialize, Deserialize)]

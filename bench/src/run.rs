@@ -45,7 +45,7 @@ pub struct Options {
     /// Multiplies the size of generated data
     #[arg(long, default_value_t = 1.0, value_parser = trials::positive)]
     pub scale: f64,
-    /// A Python that has Polars and chdb, to time those too
+    /// A Python that has Polars, chdb and Ladybug, to time those too
     #[arg(long, value_name = "PYTHON")]
     pub peers: Option<PathBuf>,
     /// A Python that has polars-bio, which needs an older Polars

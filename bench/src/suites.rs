@@ -20,6 +20,7 @@ const FILE_LIMIT: f64 = 120.0;
 pub enum Name {
     Paths,
     Trees,
+    Cycles,
     Joins,
     Ticks,
     Probes,
@@ -77,9 +78,15 @@ fn from_file(file: &Path, database: Option<PathBuf>) -> Result<Suite> {
 /// `None` if its data is missing.
 fn built_in(name: Name, options: &Options) -> Result<Option<Suite>> {
     let has_data = |path: &str| options.data.as_ref().is_some_and(|folder| folder.join(path).exists());
+    let (graph, edges) = match has_data(paths::DBLP) {
+        true => ("the DBLP graph", paths::dblp()),
+        false => ("a generated graph", paths::generated_graph()),
+    };
     Ok(Some(match name {
-        Name::Paths if has_data(paths::DBLP) => Suite::new("paths", "Paths in the DBLP graph", &paths::in_dblp()),
-        Name::Paths => Suite::new("paths", "Paths in a generated graph", &paths::in_generated_graph()),
+        Name::Paths => Suite::new("paths", &format!("Paths in {graph}"), &(edges + &paths::cases())),
+        Name::Cycles => {
+            Suite::new("cycles", &format!("Cycles in {graph}"), &(edges + include_str!("../suites/cycles.sql")))
+        }
         Name::Trees => Suite::new("trees", "Join trees", include_str!("../suites/trees.sql")),
         Name::Joins => Suite::new("joins", "Aggregates over one join", include_str!("../suites/joins.sql")),
         Name::Ticks => Suite::new("ticks", "Trades and quotes", include_str!("../suites/ticks.sql")),

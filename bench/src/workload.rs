@@ -20,10 +20,11 @@ pub enum Rival {
     Polars,
     PolarsBio,
     ClickHouse,
+    Ladybug,
 }
 
 impl Rival {
-    pub const ALL: [Self; 4] = [Self::Staged, Self::Polars, Self::PolarsBio, Self::ClickHouse];
+    pub const ALL: [Self; 5] = [Self::Staged, Self::Polars, Self::PolarsBio, Self::ClickHouse, Self::Ladybug];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -31,6 +32,7 @@ impl Rival {
             Self::Polars => "polars",
             Self::PolarsBio => "polars-bio",
             Self::ClickHouse => "clickhouse",
+            Self::Ladybug => "ladybug",
         }
     }
 }

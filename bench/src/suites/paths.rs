@@ -6,18 +6,22 @@ const MAX_HOPS: usize = 7;
 /// The peers build every joined row, and one more hop would fill the memory of a small machine.
 const MAX_PEER_HOPS: usize = 2;
 
-pub fn in_dblp() -> String {
-    suite(&format!("SELECT fromNode AS source, toNode AS target FROM '{DBLP}'"))
+pub fn dblp() -> String {
+    edges(&format!("SELECT fromNode AS source, toNode AS target FROM '{DBLP}'"))
 }
 
 /// About as large as DBLP. Squaring makes some nodes much busier than others.
-pub fn in_generated_graph() -> String {
+pub fn generated_graph() -> String {
     let node = |salt| format!("(scaled(300_000) * pow(hash(i, {salt}) / pow(2, 64), 2))::BIGINT");
-    suite(&format!("SELECT {} AS source, {} AS target FROM range(scaled(1_000_000)) t(i)", node(1), node(2)))
+    edges(&format!("SELECT {} AS source, {} AS target FROM range(scaled(1_000_000)) t(i)", node(1), node(2)))
 }
 
-fn suite(edges: &str) -> String {
-    format!("CREATE TABLE edges AS {edges};\n") + &(1..=MAX_HOPS).map(case).collect::<String>()
+fn edges(query: &str) -> String {
+    format!("CREATE TABLE edges AS {query};\n")
+}
+
+pub fn cases() -> String {
+    (1..=MAX_HOPS).map(case).collect()
 }
 
 fn case(hops: usize) -> String {
