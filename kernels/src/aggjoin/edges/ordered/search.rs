@@ -64,7 +64,7 @@ impl OrderedSearch {
             if allowed.is_some() {
                 slots.iter_mut().enumerate().for_each(|(row, slot)| *slot *= u32::from(is_allowed(row)));
             }
-            let states = self.states(&summary, child, &batch, &slots)?;
+            let states = self.states(&summary, child, probe.kind, &batch, &slots)?;
             return cross(batch, stage, states, null_entry, block, next);
         };
         assert_eq!(probe.kind, JoinKind::Inner, "the plan has ordered lists only on inner edges");
@@ -79,17 +79,18 @@ impl OrderedSearch {
                 chosen.iter().map(|&entry| entries.column(SLOT_WORD)[entry as usize] as u32).collect();
             let mut paired = batch.select(&rows);
             paired.fill(probe.carried.start, entries.view(0..entries.count(), entries.group_words()).select(&chosen));
-            let states = self.states(&summary, child, &paired, &slots)?;
+            let states = self.states(&summary, child, probe.kind, &paired, &slots)?;
             cross(paired, stage, states, None, None, next)?;
         }
         Ok(())
     }
 
-    /// The merged states of each row's partners in the run of its slot.
+    /// The merged states of each row's partners in the run of its slot. A join that only filters may get just one partner's.
     fn states<'a>(
         &mut self,
         summary: &'a Ordered,
         child: &Node,
+        kind: JoinKind,
         batch: &Batch,
         slots: &[u32],
     ) -> Result<WordColumns<'a>> {
@@ -98,7 +99,10 @@ impl OrderedSearch {
             child.axes[axis].axis.bands(batch.rows, &limits)
         };
         let (axis, first, runs) = (&child.axes[0].axis, bands(0), summary.first.index.starts());
-        let [starts, ends] = self.first.places(&summary.first.index, axis, slots, &first);
+        let [starts, ends] = match kind.passes_columns() || summary.zones.is_some() || axis.excludes() {
+            true => self.first.places(&summary.first.index, axis, slots, &first),
+            false => self.first.some_places(&summary.first.index, axis, slots, &first),
+        };
         let zeroed =
             |words: &std::ops::Range<usize>| WordColumns::zeroed(batch.rows, child.states.slice(words.clone()));
         let terms = child.accumulations.iter().map(|accumulation| zeroed(&accumulation.words)).collect();
