@@ -24,7 +24,7 @@ use std::ops::Range;
 pub use batch::{Batch, Selection, nonzero};
 pub use dictionary::Dictionary;
 pub use entries::Entries;
-pub use expand::Expansion;
+pub use expand::{Expansion, Run};
 pub use index::Index;
 pub use keyed::Keyed;
 pub use listed::Listed;

@@ -7,8 +7,9 @@ use std::ops::Range;
 
 use super::accumulate::{contribution, table_key_words};
 use crate::aggjoin::aggregates::{Span, StateKind, wide};
-use crate::aggjoin::edges::{Batch, Entries, Expansion};
+use crate::aggjoin::edges::{Batch, Entries, Expansion, Run};
 use crate::aggjoin::plan::{Accumulation, Operand};
+use crate::cache::prefetch;
 use crate::column::Words;
 use crate::error::Result;
 use crate::host::SharedPool;
@@ -18,6 +19,11 @@ use crate::keys::{Bounds, KeyTable};
 const PAIRS_PER_POLL: usize = 1 << 20;
 /// If the runs are shorter than this on average, starting a loop for each run costs more than expanding them all.
 const SHORTEST_RUN: usize = 6;
+/// In a larger table, the slots of the next run are fetched while this one is added: at most so many of them.
+const PREFETCHED_BYTES: usize = 4 << 20;
+const PREFETCHED_PAIRS: usize = 32;
+/// The groups of a list are fetched so many runs ahead. With lists of 15, waiting for them took a third of the time.
+const RUNS_AHEAD: usize = 6;
 
 /// The kinds of state whose product with an entry's is one multiplication.
 #[derive(Clone, Copy)]
@@ -156,15 +162,36 @@ pub fn accumulate_runs(pool: &SharedPool, table: &mut KeyTable, expansion: &Expa
     let (stride, first_carried) = (table.stride(), probe.states.len());
     let mut starts = vec![0; batch.rows];
     grid.descend(0, own_keys.iter().map(|words| &**words), &mut starts);
-    let (mut slots, mut added, mut unpolled) = (Vec::new(), 0, 0);
-    for run in runs {
-        let (row, entries) = (run.row as usize, lists[run.shard as usize]);
+    // Returns whether the slots are consecutive.
+    let find_slots = |run: &Run, slots: &mut Vec<u32>| {
+        let entries = lists[run.shard as usize];
         let column = |column: usize| &entries.column(column)[run.start..][..run.length];
         let groups = entries.group_words().map(column);
         let consecutive = groups.len() == 1 && counts_up(column(first_carried));
         slots.clear();
-        slots.resize(if consecutive { 1 } else { run.length }, starts[row]);
-        grid.descend(own_keys.len(), groups, &mut slots);
+        slots.resize(if consecutive { 1 } else { run.length }, starts[run.row as usize]);
+        grid.descend(own_keys.len(), groups, slots);
+        consecutive
+    };
+    let prefetches = table.bytes() > PREFETCHED_BYTES;
+    let (mut slots, mut next_slots, mut added, mut unpolled) = (Vec::new(), Vec::new(), 0, 0);
+    let mut next_is_consecutive = runs.first().is_some_and(|run| find_slots(run, &mut next_slots));
+    for (number, run) in runs.iter().enumerate() {
+        let (row, entries, consecutive) = (run.row as usize, lists[run.shard as usize], next_is_consecutive);
+        let column = |column: usize| &entries.column(column)[run.start..][..run.length];
+        std::mem::swap(&mut slots, &mut next_slots);
+        next_is_consecutive = runs.get(number + 1).is_some_and(|next| find_slots(next, &mut next_slots));
+        if let Some(later) = runs.get(number + RUNS_AHEAD) {
+            let entries = lists[later.shard as usize];
+            for words in entries.group_words().map(|word| &entries.column(word)[later.start..][..later.length]) {
+                words.iter().take(PREFETCHED_PAIRS).step_by(8).chain(words.last()).for_each(|word| prefetch(word));
+            }
+        }
+        if prefetches {
+            let rows = table.rows_mut().0.as_ptr();
+            let first = next_slots.iter().take(PREFETCHED_PAIRS);
+            first.for_each(|&slot| prefetch(rows.wrapping_add(slot as usize * stride)));
+        }
         for term in &terms {
             let pairs = Pairs { rows: table.rows_mut().0, stride, offset: term.offset, slots: &slots, consecutive };
             let (own, states) = (term.own[0][row], column(term.entry_column));
