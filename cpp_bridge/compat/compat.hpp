@@ -18,6 +18,7 @@
 namespace duckdb {
 class Binder;
 class BloomFilter;
+class BoundAggregateExpression;
 class BufferPool;
 class LogicalComparisonJoin;
 } // namespace duckdb
@@ -53,6 +54,8 @@ void ReplanPreparedStatements(ClientContext &context);
 
 //! The name is empty unless the expression is a function, and none of those three
 const string &CallName(const Expression &expression);
+//! False for a function of another schema, and for one that was registered through the C API, whatever its name
+bool IsBuiltIn(const BoundAggregateExpression &aggregate);
 bool IsTryCast(const Expression &expression);
 //! Whether DuckDB says that this call, apart from its operands, can fail
 bool DeclaresErrors(const Expression &expression);

@@ -1,5 +1,6 @@
 #include "duckdb.hpp"
 
+#include "aggjoin/match/match.hpp"
 #include "compat/compat.hpp"
 #include "duckdb/common/type_visitor.hpp"
 #include "duckdb/main/client_context_state.hpp"
@@ -37,6 +38,8 @@ void HoldBackPushdown(Planning &) {}
 void NarrowAsOfInputs(Planning &) {}
 void RegisterSubqueryPass(ExtensionLoader &) {}
 void StreamRangeJoins(Planning &) {}
+void MatchStages(Planning &, PlanTranslator &, size_t, const MatchOptions &, const MatchRecipe &, Match &) {}
+Places FuseStages(Planning &, unique_ptr<LogicalOperator> &, Stages &) { return {}; }
 
 const string &TextOf(const Name &name) { return name; }
 
@@ -46,6 +49,12 @@ const string &CallName(const Expression &expression) {
 	static const string none;
 	const auto is_plain = expression.GetExpressionClass() == ExpressionClass::BOUND_FUNCTION;
 	return is_plain ? expression.Cast<BoundFunctionExpression>().function.name : none;
+}
+
+bool IsBuiltIn(const BoundAggregateExpression &aggregate) {
+	auto &function = aggregate.function;
+	return !function.function_info && (function.catalog_name.empty() || (function.catalog_name == SYSTEM_CATALOG &&
+	                                                                     function.schema_name == DEFAULT_SCHEMA));
 }
 
 static bool IsCast(const Expression &expression) {

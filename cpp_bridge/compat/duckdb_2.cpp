@@ -55,6 +55,13 @@ const string &CallName(const Expression &expression) {
 	return !is_cast || StringUtil::StartsWith(name, "__internal_compressed_") ? name : none;
 }
 
+bool IsBuiltIn(const BoundAggregateExpression &aggregate) {
+	auto &function = aggregate.Function();
+	auto &catalog = TextOf(function.GetCatalogName());
+	return !function.HasExtraFunctionInfo() &&
+	       (catalog.empty() || (catalog == SYSTEM_CATALOG && TextOf(function.GetSchemaName()) == DEFAULT_SCHEMA));
+}
+
 bool IsTryCast(const Expression &expression) {
 	return BoundCastExpression::IsCast(expression) &&
 	       BoundCastExpression::IsTryCast(expression.Cast<BoundFunctionExpression>());

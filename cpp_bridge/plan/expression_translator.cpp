@@ -66,7 +66,8 @@ ScalarForm ExpressionTranslator::Read(unique_ptr<Expression> expression) {
 	case ExpressionType::BOUND_COLUMN_REF: {
 		const auto binding = node.Cast<BoundColumnRefExpression>().Binding();
 		form.column = {NumberOf(binding.table_index), static_cast<size_t>(binding.column_index)};
-		form.label = rust::String::lossy(TextOf(node.GetName()));
+		const auto known = column_names.find(binding);
+		form.label = rust::String::lossy(known == column_names.end() ? string(TextOf(node.GetName())) : known->second);
 		break;
 	}
 	case ExpressionType::BOUND_REF:
@@ -114,9 +115,21 @@ AggregateForm ExpressionTranslator::ReadAggregate(const Expression &expression) 
 	if (aggregate.GetFilter()) {
 		form.filter.push_back(Read(aggregate.GetFilter()->Copy()));
 	}
-	form.has_modifiers = aggregate.IsDistinct() || aggregate.GetOrderBys() || aggregate.IsVolatile() ||
-	                     aggregate.StateExportMode() != AggregateStateExportMode::NONE;
+	form.has_modifiers = aggregate.IsDistinct() || aggregate.GetOrderBys() || aggregate.IsVolatile();
+	form.is_built_in = IsBuiltIn(aggregate);
+	if (aggregate.StateExportMode() != AggregateStateExportMode::NONE) {
+		ReadStateFields(aggregate.GetReturnType(), "", form);
+	}
 	return form;
+}
+
+void ExpressionTranslator::ReadStateFields(const LogicalType &type, const string &path, AggregateForm &form) {
+	if (type.id() != LogicalTypeId::STRUCT) {
+		return form.state.push_back({rust::String::lossy(path), ReadType(type)});
+	}
+	for (const auto &[name, field] : StructType::GetChildTypes(type)) {
+		ReadStateFields(field, (path.empty() ? "" : path + ".") + TextOf(name), form);
+	}
 }
 
 LogicalType ExpressionTranslator::Make(const TypeRecipe &recipe) const {
@@ -146,17 +159,21 @@ unique_ptr<Expression> ExpressionTranslator::Make(const ScalarRecipe &recipe) co
 	case ExpressionType::BOUND_REF:
 		return make_uniq<BoundReferenceExpression>(Make(recipe.result), recipe.index);
 	case ExpressionType::VALUE_CONSTANT:
-		return make_uniq<BoundConstantExpression>(Value(string(recipe.text)).DefaultCastAs(Make(recipe.result)));
+		return make_uniq<BoundConstantExpression>(recipe.text.empty()
+		                                              ? Value(Make(recipe.result))
+		                                              : Value(string(recipe.text)).DefaultCastAs(Make(recipe.result)));
 	case ExpressionType::CONJUNCTION_AND:
 	case ExpressionType::CONJUNCTION_OR: {
 		auto conjunction = make_uniq<BoundConjunctionExpression>(operation);
 		conjunction->GetChildrenMutable() = std::move(arguments);
 		return conjunction;
 	}
+	case ExpressionType::OPERATOR_COALESCE:
+	case ExpressionType::OPERATOR_IS_NULL:
 	case ExpressionType::OPERATOR_IS_NOT_NULL: {
-		auto test = make_uniq<BoundOperatorExpression>(operation, LogicalType::BOOLEAN);
-		test->GetChildrenMutable() = std::move(arguments);
-		return test;
+		auto node = make_uniq<BoundOperatorExpression>(operation, Make(recipe.result));
+		node->GetChildrenMutable() = std::move(arguments);
+		return node;
 	}
 	default:
 		return BoundComparisonExpression::Create(operation, std::move(arguments[0]), std::move(arguments[1]));

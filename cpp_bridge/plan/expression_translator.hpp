@@ -2,6 +2,7 @@
 #pragma once
 
 #include "duckdb/parser/expression_map.hpp"
+#include "duckdb/planner/column_binding_map.hpp"
 #include "duckdb/planner/expression.hpp"
 #include "merganser-bridge/src/plan.rs.h"
 
@@ -27,7 +28,13 @@ public:
 	//! Holds the types that have been read. Every form that was read is passed to the kernels together with this.
 	PlanForm plan {};
 
+protected:
+	//! What messages call the columns of the scans that have been read
+	column_binding_map_t<string> column_names;
+
 private:
+	void ReadStateFields(const LogicalType &type, const string &path, AggregateForm &form);
+
 	vector<LogicalType> types;
 	//! Each node that was read, with placeholders for its arguments
 	vector<unique_ptr<Expression>> nodes;

@@ -161,6 +161,10 @@ ScanForm PlanTranslator::ReadScan(LogicalGet &get) {
 		    is_stored && function.filter_pushdown &&
 		    (!function.supports_pushdown_type || function.supports_pushdown_type(*get.bind_data, stored));
 		const auto &type = is_stored ? get.GetColumnType(ids[column]) : LogicalType(LogicalType::SQLNULL);
+		if (is_stored) {
+			column_names[ColumnBinding(get.table_index, ProjectionIndex(column))] =
+			    TextOf(get.GetColumnName(ids[column]));
+		}
 		form.columns.push_back({is_stored, stored, ReadType(type), takes_filters});
 	}
 	if (knowledge) {

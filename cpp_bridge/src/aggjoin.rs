@@ -66,6 +66,8 @@ mod ffi {
         type PlanForm = crate::plan::ffi::PlanForm;
         type MatchOptions = crate::matching::ffi::MatchOptions;
         type MatchRecipe = crate::matching::ffi::MatchRecipe;
+        type ExportForm = crate::matching::ffi::ExportForm;
+        type StagesRecipe = crate::matching::ffi::StagesRecipe;
         type ColumnView = crate::host::ffi::ColumnView;
         type HostPool = crate::host::ffi::HostPool;
         type JobPhase = crate::scheduler::ffi::JobPhase;
@@ -81,6 +83,7 @@ mod ffi {
 
     extern "Rust" {
         type AggJoinPlanner;
+        type PartPlanners;
         type AggJoinRun;
         type AggJoinSink;
         type AggJoinEmitter;
@@ -92,6 +95,16 @@ mod ffi {
             options: &MatchOptions,
             recipe: &mut MatchRecipe,
         ) -> Result<Box<AggJoinPlanner>>;
+        /// Fills `recipe`. `whole` is what `match_aggjoin` gave for the same aggregation.
+        fn match_stages(
+            plan: &PlanForm,
+            aggregation: usize,
+            exports: &[ExportForm],
+            options: &MatchOptions,
+            whole: &MatchRecipe,
+            recipe: &mut StagesRecipe,
+        ) -> Result<Box<PartPlanners>>;
+        fn planner(self: &PartPlanners, part: usize) -> Result<Box<AggJoinPlanner>>;
         /// Each after its children. The last may be a hub, which follows the query's leaves and takes no rows.
         fn leaves(self: &AggJoinPlanner) -> Result<Vec<PlannedLeaf>>;
         fn start(self: &AggJoinPlanner, pool: SharedPtr<HostPool>) -> Result<Box<AggJoinRun>>;
@@ -121,6 +134,7 @@ mod ffi {
 }
 
 pub struct AggJoinPlanner(Option<Arc<Plan>>);
+pub struct PartPlanners(Vec<Arc<Plan>>);
 pub struct AggJoinRun(Execution);
 pub struct AggJoinSink(Sink);
 pub struct AggJoinEmitter(Emitter);
@@ -136,6 +150,27 @@ fn match_aggjoin(
         (*recipe, planned) = crate::matching::find(plan, aggregation, options);
         Ok(Box::new(AggJoinPlanner(planned.map(Arc::new))))
     })
+}
+
+fn match_stages(
+    plan: &ffi::PlanForm,
+    aggregation: usize,
+    exports: &[ffi::ExportForm],
+    options: &ffi::MatchOptions,
+    whole: &ffi::MatchRecipe,
+    recipe: &mut ffi::StagesRecipe,
+) -> Guarded<Box<PartPlanners>> {
+    guard(|| {
+        let plans;
+        (*recipe, plans) = crate::matching::find_stages(plan, aggregation, exports, options, whole);
+        Ok(Box::new(PartPlanners(plans.into_iter().map(Arc::new).collect())))
+    })
+}
+
+impl PartPlanners {
+    fn planner(&self, part: usize) -> Guarded<Box<AggJoinPlanner>> {
+        guard(|| Ok(Box::new(AggJoinPlanner(Some(self.0[part].clone())))))
+    }
 }
 
 impl AggJoinPlanner {

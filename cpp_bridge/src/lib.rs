@@ -9,4 +9,5 @@ pub mod host;
 mod jemalloc;
 pub mod matching;
 pub mod plan;
+pub mod quantiles;
 pub mod scheduler;

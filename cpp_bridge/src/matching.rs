@@ -1,6 +1,7 @@
 //! What matching an aggregation gives C++. `merganser_kernels::aggjoin::matching` explains the parts.
 
-use merganser_kernels::aggjoin::matching::{self, MatchedLeaf, Options, ResultColumn};
+use merganser_kernels::aggjoin::matching::stages::{self, Merge, Rival};
+use merganser_kernels::aggjoin::matching::{self, Match, MatchedLeaf, Options, ResultColumn};
 use merganser_kernels::aggjoin::plan::Plan;
 
 use crate::guard::{Guarded, guard};
@@ -31,14 +32,16 @@ pub mod ffi {
         Value,
         DecimalSum,
         Average,
+        State,
     }
 
     struct ResultRecipe {
         kind: ResultKind,
         value: ScalarRecipe,
-        /// These two are for an average, whose `value` is the sum.
-        count: ScalarRecipe,
-        argument: TypeRecipe,
+        /// The count of an average, whose `value` is the sum; or the fields of a state, whose `value` says that it is there.
+        others: Vec<ScalarRecipe>,
+        /// The type of an average's argument, or of a state.
+        of_type: TypeRecipe,
     }
 
     #[derive(Default)]
@@ -50,6 +53,39 @@ pub mod ffi {
         columns: Vec<ResultRecipe>,
         error_columns: Vec<usize>,
         shares_scans: bool,
+        cost: f64,
+        may_need_stages: bool,
+    }
+
+    /// At most one: the call that gives an aggregate's state.
+    struct ExportForm {
+        call: Vec<AggregateForm>,
+    }
+
+    enum MergeKind {
+        States,
+        Once,
+        Discrete,
+        Continuous,
+        Deviation,
+    }
+
+    struct PartRecipe {
+        found: MatchRecipe,
+        /// At most one.
+        filter: Vec<ScalarRecipe>,
+        row: Vec<ScalarRecipe>,
+        rows: f64,
+    }
+
+    #[derive(Default)]
+    struct StagesRecipe {
+        reason: String,
+        /// Empty if there are no stages.
+        parts: Vec<PartRecipe>,
+        is_merged: bool,
+        merges: Vec<MergeKind>,
+        kept: Vec<usize>,
     }
 
     extern "C++" {
@@ -60,6 +96,8 @@ pub mod ffi {
         type ScalarRecipe = crate::plan::ffi::ScalarRecipe;
         type TypeRecipe = crate::plan::ffi::TypeRecipe;
     }
+
+    impl Vec<ExportForm> {}
 
     extern "Rust" {
         fn aggjoin_supports(plan: &PlanForm, aggregate: &AggregateForm) -> Result<bool>;
@@ -79,19 +117,62 @@ impl From<&ffi::MatchOptions> for Options {
 
 /// The plan is `None` if the aggregation stays native.
 pub fn find(form: &PlanForm, aggregation: usize, options: &ffi::MatchOptions) -> (ffi::MatchRecipe, Option<Plan>) {
-    match matching::match_aggregation(&Reader::new(form).plan(), aggregation, options.into()) {
+    let logical = Reader::new(form).plan();
+    let (recipe, plan) = match matching::match_aggregation(&logical, aggregation, options.into()) {
         Err(reason) => (ffi::MatchRecipe { reason, ..Default::default() }, None),
-        Ok(found) => {
-            let recipe = ffi::MatchRecipe {
-                reason: found.reason,
-                leaves: found.leaves.iter().map(leaf).collect(),
-                emitted: found.layout.emitted.into_iter().map(write::ty).collect(),
-                columns: found.layout.columns.iter().map(result_column).collect(),
-                error_columns: found.layout.error_columns,
-                shares_scans: found.shares_scans,
-            };
-            (recipe, Some(found.plan))
-        }
+        Ok(found) => (recipe(&found), Some(found.plan)),
+    };
+    (ffi::MatchRecipe { may_need_stages: stages::may_need_stages(&logical, aggregation), ..recipe }, plan)
+}
+
+/// `whole` is what [`find`] gave. There is a plan for each part.
+pub fn find_stages(
+    form: &PlanForm,
+    aggregation: usize,
+    exports: &[ffi::ExportForm],
+    options: &ffi::MatchOptions,
+    whole: &ffi::MatchRecipe,
+) -> (ffi::StagesRecipe, Vec<Plan>) {
+    let reader = Reader::new(form);
+    let exports: Vec<_> = exports.iter().map(|export| export.call.first().map(|call| reader.aggregate(call))).collect();
+    let rival = (!whole.leaves.is_empty()).then_some(Rival { leaves: whole.leaves.len(), cost: whole.cost });
+    let found = match stages::stage_aggregation(&reader.plan(), aggregation, &exports, options.into(), rival) {
+        Err(reason) => return (ffi::StagesRecipe { reason, ..Default::default() }, Vec::new()),
+        Ok(found) => found,
+    };
+    let part = |part: &stages::Part| ffi::PartRecipe {
+        found: recipe(&part.found),
+        filter: write::scalars(part.filter.as_slice()),
+        row: write::scalars(&part.row),
+        rows: part.found.plan.costs.estimates().groups,
+    };
+    let merge = |merge: &Merge| match merge {
+        Merge::States => ffi::MergeKind::States,
+        Merge::Once => ffi::MergeKind::Once,
+        Merge::Discrete => ffi::MergeKind::Discrete,
+        Merge::Continuous => ffi::MergeKind::Continuous,
+        Merge::Deviation => ffi::MergeKind::Deviation,
+    };
+    let recipe = ffi::StagesRecipe {
+        reason: found.reason,
+        parts: found.parts.iter().map(part).collect(),
+        is_merged: found.merges.is_some(),
+        merges: found.merges.iter().flatten().map(merge).collect(),
+        kept: found.kept,
+    };
+    (recipe, found.parts.into_iter().map(|part| part.found.plan).collect())
+}
+
+fn recipe(found: &Match) -> ffi::MatchRecipe {
+    ffi::MatchRecipe {
+        reason: found.reason.clone(),
+        leaves: found.leaves.iter().map(leaf).collect(),
+        emitted: found.layout.emitted.iter().copied().map(write::ty).collect(),
+        columns: found.layout.columns.iter().map(result_column).collect(),
+        error_columns: found.layout.error_columns.clone(),
+        shares_scans: found.shares_scans,
+        cost: found.plan.costs.estimates().fused,
+        may_need_stages: false,
     }
 }
 
@@ -108,16 +189,21 @@ fn result_column(column: &ResultColumn) -> ffi::ResultRecipe {
     let plain = |kind, value| ffi::ResultRecipe {
         kind,
         value: write::scalar(value),
-        count: Default::default(),
-        argument: Default::default(),
+        others: Vec::new(),
+        of_type: Default::default(),
     };
     match column {
         ResultColumn::Value(value) => plain(ffi::ResultKind::Value, value),
         ResultColumn::DecimalSum(sum) => plain(ffi::ResultKind::DecimalSum, sum),
         ResultColumn::Average { sum, count, argument } => ffi::ResultRecipe {
-            count: write::scalar(count),
-            argument: write::ty(*argument),
+            others: vec![write::scalar(count)],
+            of_type: write::ty(*argument),
             ..plain(ffi::ResultKind::Average, sum)
+        },
+        ResultColumn::State { ty, present, fields } => ffi::ResultRecipe {
+            others: write::scalars(fields),
+            of_type: write::ty(*ty),
+            ..plain(ffi::ResultKind::State, present)
         },
     }
 }

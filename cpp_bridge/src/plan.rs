@@ -68,6 +68,14 @@ pub mod ffi {
         /// At most one.
         filter: Vec<ScalarForm>,
         has_modifiers: bool,
+        is_built_in: bool,
+        /// Empty unless it gives its state.
+        state: Vec<StateFieldForm>,
+    }
+
+    struct StateFieldForm {
+        path: String,
+        type_number: usize,
     }
 
     struct SortKeyForm {
@@ -163,7 +171,7 @@ pub mod ffi {
         origin: usize,
         result: TypeRecipe,
         arguments: Vec<ScalarRecipe>,
-        /// The place of a new column reference, or the text of a new constant.
+        /// The place of a new column reference, or the text of a new constant, which is empty for NULL.
         index: usize,
         text: String,
     }
@@ -193,6 +201,7 @@ pub mod ffi {
 
     extern "Rust" {
         fn may_copy(plan: &PlanForm, top: usize) -> Result<bool>;
+        fn uncopyable_parts(plan: &PlanForm, top: usize) -> Result<Vec<usize>>;
         fn filter_targets(plan: &PlanForm, top: usize, key: &ScalarForm) -> Result<Vec<FilterTarget>>;
         fn split_predicate(plan: &PlanForm, terms: &[ScalarForm], timeline: &TimelineForm) -> Result<PredicateRecipe>;
     }
@@ -202,6 +211,10 @@ pub mod ffi {
 
 fn may_copy(plan: &ffi::PlanForm, top: usize) -> Guarded<bool> {
     guard(|| Ok(safety::may_copy(&read::Reader::new(plan).plan(), top)))
+}
+
+fn uncopyable_parts(plan: &ffi::PlanForm, top: usize) -> Guarded<Vec<usize>> {
+    guard(|| Ok(safety::uncopyable_parts(&read::Reader::new(plan).plan(), top)))
 }
 
 fn filter_targets(plan: &ffi::PlanForm, top: usize, key: &ffi::ScalarForm) -> Guarded<Vec<ffi::FilterTarget>> {

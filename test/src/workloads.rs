@@ -71,6 +71,15 @@ pub const AGGJOIN_HUGE_KEY: Workload = Workload {
     oracle: "SELECT count(*), sum(v * (i % 2)), sum(v), sum(i * (i % 2)) FROM wide('numbers')",
 };
 
+pub const AGGJOIN_PARTS: Workload = Workload {
+    name: "a FULL join and a median, in parts",
+    operator: "AGGJOIN",
+    sql: "SELECT count(*), sum(b.i), median(a.v)
+        FROM (FROM wide('numbers') WHERE i % 2 = 0) a FULL JOIN (FROM wide('shuffled') WHERE i % 3 = 0) b USING (k)",
+    oracle: "SELECT count_if(i % 2 = 0 OR i % 3 = 0), sum(i) FILTER (i % 3 = 0), median(v) FILTER (i % 2 = 0)
+        FROM wide('numbers')",
+};
+
 pub const ASOF_MANY_KEYS: Workload = Workload {
     name: "many keys",
     operator: "ASOF_STREAM",
@@ -124,12 +133,13 @@ pub const CYCLE_TRIANGLES: Workload = Workload {
     oracle: "SELECT count(*), sum(xor(j, k)) FROM wide('numbers')",
 };
 
-pub const ALL: [Workload; 10] = [
+pub const ALL: [Workload; 11] = [
     AGGJOIN_MANY_KEYS,
     AGGJOIN_REPEATED_KEYS,
     AGGJOIN_LONG_KEYS,
     AGGJOIN_HUGE_KEY,
     AGGJOIN_ORDERED,
+    AGGJOIN_PARTS,
     ASOF_MANY_KEYS,
     ASOF_LONG_PAYLOAD,
     ASOF_HUGE_KEY,

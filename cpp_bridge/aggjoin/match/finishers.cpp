@@ -5,6 +5,7 @@
 #include "duckdb/common/types/hugeint.hpp"
 #include "duckdb/common/vector_operations/binary_executor.hpp"
 #include "duckdb/common/vector_operations/unary_executor.hpp"
+#include "duckdb/common/vector_operations/vector_operations.hpp"
 
 namespace merganser {
 
@@ -44,7 +45,46 @@ void CheckDigits(DataChunk &arguments, ExpressionState &, Vector &result) {
 	    });
 }
 
+//! Fills `state` from the arguments from `next` on. Each is stored as its field is, or is an integer of another width.
+void FillState(Vector &state, DataChunk &arguments, idx_t &next) {
+	auto &type = state.GetType();
+	if (type.id() == LogicalTypeId::STRUCT) {
+		for (idx_t field = 0; field < StructType::GetChildCount(type); field++) {
+			FillState(FieldOf(state, field), arguments, next);
+		}
+		return;
+	}
+	auto &argument = arguments.data[next++];
+	Vector value(type);
+	if (argument.GetType().InternalType() == type.InternalType()) {
+		value.Reinterpret(argument);
+	} else {
+		Vector converted {LogicalType(type.id())};
+		VectorOperations::DefaultCast(argument, converted, arguments.size());
+		value.Reinterpret(converted);
+	}
+	VectorOperations::Copy(value, state, arguments.size(), 0, 0);
+}
+
+void PackState(DataChunk &arguments, ExpressionState &, Vector &result) {
+	arguments.Flatten();
+	idx_t next = 1;
+	FillState(result, arguments, next);
+	const auto present = FlatVector::GetData<bool>(arguments.data[0]);
+	for (idx_t row = 0; row < arguments.size(); row++) {
+		if (!present[row]) {
+			FlatVector::SetNull(result, row, true);
+		}
+	}
+}
+
 } // namespace
+
+unique_ptr<Expression> ExportedState(const LogicalType &type, unique_ptr<Expression> present,
+                                     vector<unique_ptr<Expression>> fields) {
+	fields.insert(fields.begin(), std::move(present));
+	return MakeCall("exported_state", type, PackState, std::move(fields));
+}
 
 unique_ptr<Expression> Average(unique_ptr<Expression> sum, unique_ptr<Expression> count, const LogicalType &argument) {
 	const auto digits = argument.id() == LogicalTypeId::DECIMAL ? DecimalType::GetScale(argument) : 0;

@@ -10,5 +10,8 @@ using namespace duckdb;
 unique_ptr<Expression> Average(unique_ptr<Expression> sum, unique_ptr<Expression> count, const LogicalType &argument);
 //! The sum, unless it has more digits than a DECIMAL can
 unique_ptr<Expression> CheckedDecimalSum(unique_ptr<Expression> sum);
+//! An aggregate's unfinished state, from a value for each field that is no struct. A struct is NULL unless `present`.
+unique_ptr<Expression> ExportedState(const LogicalType &type, unique_ptr<Expression> present,
+                                     vector<unique_ptr<Expression>> fields);
 
 } // namespace merganser

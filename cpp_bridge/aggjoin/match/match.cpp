@@ -2,6 +2,7 @@
 
 #include "aggjoin/match/finishers.hpp"
 #include "cycles/logical_cycle_join.hpp"
+#include "duckdb/catalog/catalog_entry/table_catalog_entry.hpp"
 #include "duckdb/planner/operator/logical_distinct.hpp"
 #include "duckdb/storage/buffer_manager.hpp"
 #include "host/settings.hpp"
@@ -26,21 +27,17 @@ std::optional<MatchOptions> OptionsFor(Planning &planning) {
 static unique_ptr<Expression> MakeResult(const ExpressionTranslator &translator, const ResultRecipe &recipe) {
 	auto value = translator.Make(recipe.value);
 	if (recipe.kind == ResultKind::Average) {
-		return Average(std::move(value), translator.Make(recipe.count), translator.Make(recipe.argument));
+		return Average(std::move(value), translator.Make(recipe.others[0]), translator.Make(recipe.of_type));
+	}
+	if (recipe.kind == ResultKind::State) {
+		return ExportedState(translator.Make(recipe.of_type), std::move(value), translator.Make(recipe.others));
 	}
 	return recipe.kind == ResultKind::DecimalSum ? CheckedDecimalSum(std::move(value)) : std::move(value);
 }
 
-Match MatchAggregation(Planning &planning, unique_ptr<LogicalOperator> &aggregation, const MatchOptions &options) {
+Match MakeMatch(const PlanTranslator &translator, const MatchRecipe &recipe, rust::Box<AggJoinPlanner> planner) {
 	Match match;
-	if (auto &source = *SourceOf(aggregation->children[0]); !IsJoin(source) && !LogicalCycleJoin::Is(source)) {
-		match.reason = "its input is " + source.GetName() + ", not an inner, left, semi or anti join";
-		return match;
-	}
-	PlanTranslator translator(planning.context, planning.knowledge);
-	const auto top = translator.ReadOperator(aggregation);
-	MatchRecipe recipe {};
-	match.planner = match_aggjoin(translator.plan, top, options, recipe);
+	match.planner = std::move(planner);
 	match.reason = string(recipe.reason);
 	match.shares_scans = recipe.shares_scans;
 	match.error_columns.assign(recipe.error_columns.begin(), recipe.error_columns.end());
@@ -56,6 +53,52 @@ Match MatchAggregation(Planning &planning, unique_ptr<LogicalOperator> &aggregat
 	}
 	for (const auto &column : recipe.columns) {
 		match.columns.push_back(MakeResult(translator, column));
+	}
+	return match;
+}
+
+static void ListTables(const LogicalOperator &op, vector<string> &names) {
+	string name;
+	if (op.type == LogicalOperatorType::LOGICAL_GET) {
+		auto &get = op.Cast<LogicalGet>();
+		const auto reads_files = get.parameters.size() == 1 && get.parameters[0].type().id() == LogicalTypeId::VARCHAR;
+		name = get.GetTable() ? TextOf(get.GetTable()->name)
+		       : reads_files  ? get.parameters[0].ToSQLString()
+		                      : TextOf(get.function.GetName());
+	} else if (op.children.empty()) {
+		name = "a subquery";
+	}
+	if (!name.empty() && std::find(names.begin(), names.end(), name) == names.end()) {
+		names.push_back(std::move(name));
+	}
+	for (auto &child : op.children) {
+		ListTables(*child, names);
+	}
+}
+
+//! What the user calls the tables and files that a plan reads
+static string TablesOf(const LogicalOperator &op) {
+	vector<string> names;
+	ListTables(op, names);
+	return StringUtil::Join(names, " and ");
+}
+
+Match MatchAggregation(Planning &planning, unique_ptr<LogicalOperator> &aggregation, const MatchOptions &options) {
+	Match match;
+	if (auto &source = *SourceOf(aggregation->children[0]); !IsJoin(source) && !LogicalCycleJoin::Is(source)) {
+		match.reason = "it does not read a join directly";
+		return match;
+	}
+	PlanTranslator translator(planning.context, planning.knowledge);
+	const auto top = translator.ReadOperator(aggregation);
+	MatchRecipe recipe {};
+	auto planner = match_aggjoin(translator.plan, top, options, recipe);
+	match = MakeMatch(translator, recipe, std::move(planner));
+	if (recipe.may_need_stages) {
+		MatchStages(planning, translator, top, options, recipe, match);
+	}
+	if (match.leaves.empty()) {
+		match.reason = "over " + TablesOf(*aggregation) + ", " + match.reason;
 	}
 	return match;
 }

@@ -17,10 +17,13 @@ struct LeafInput {
 	bool defers_errors;
 };
 
+using Places = vector<reference<unique_ptr<LogicalOperator>>>;
+struct Stages;
+
 //! A match points into the plan, which it has not changed
 struct Match {
 	//! Where each leaf's subplan hangs in the native plan. There are none if the aggregation stays native.
-	vector<reference<unique_ptr<LogicalOperator>>> leaves;
+	Places leaves;
 	vector<vector<LeafInput>> inputs;
 	//! The types of the columns that the kernels emit, and the aggregation's columns as expressions over those
 	vector<LogicalType> emitted;
@@ -29,6 +32,8 @@ struct Match {
 	vector<idx_t> error_columns;
 	bool shares_scans = false;
 	std::optional<rust::Box<AggJoinPlanner>> planner;
+	//! Set if it takes several AGGJOINs, or work above one. Of all the above, only the leaves are then given.
+	shared_ptr<Stages> stages;
 	string reason;
 };
 
@@ -38,5 +43,12 @@ bool IsAggregation(const LogicalOperator &op);
 //! Nothing if the plan has no aggregation, or AGGJOIN is switched off
 std::optional<MatchOptions> OptionsFor(Planning &planning);
 Match MatchAggregation(Planning &planning, unique_ptr<LogicalOperator> &aggregation, const MatchOptions &options);
+Match MakeMatch(const PlanTranslator &translator, const MatchRecipe &recipe, rust::Box<AggJoinPlanner> planner);
+
+//! Replaces `match`, which was made from `whole`, if stages do better. Before DuckDB 2 they never do.
+void MatchStages(Planning &planning, PlanTranslator &translator, size_t aggregation, const MatchOptions &options,
+                 const MatchRecipe &whole, Match &match);
+//! Puts the stages in the place of their aggregation, and returns where the leaves hang then
+Places FuseStages(Planning &planning, unique_ptr<LogicalOperator> &aggregation, Stages &stages);
 
 } // namespace merganser

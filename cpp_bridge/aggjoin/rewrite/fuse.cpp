@@ -78,6 +78,12 @@ static void Fuse(Planning &planning, unique_ptr<LogicalOperator> &place, const M
 		if (TracingPlans()) {
 			Trace("AGGJOIN", (match.leaves.empty() ? "native: " : "fused: ") + match.reason);
 		}
+		if (match.stages) {
+			for (auto &leaf : FuseStages(planning, place, *match.stages)) {
+				Fuse(planning, leaf, options);
+			}
+			return;
+		}
 		auto shared = match.shares_scans ? ShareScans(planning.optimizer.binder, match) : nullptr;
 		if (!match.leaves.empty()) {
 			place = make_uniq<LogicalAggJoin>(planning.context, std::move(place), std::move(match));

@@ -3,11 +3,11 @@
 
 #include "aggjoin/match/match.hpp"
 #include "cycles/join_cycles.hpp"
-#include "duckdb/planner/binder.hpp"
 #include "duckdb/planner/operator/logical_cteref.hpp"
 #include "duckdb/planner/operator/logical_dummy_scan.hpp"
 #include "duckdb/planner/operator/logical_materialized_cte.hpp"
 #include "duckdb/planner/operator/logical_projection.hpp"
+#include "plan/copy.hpp"
 
 namespace merganser {
 
@@ -34,14 +34,24 @@ void FindReaders(Place &place, TableIndex cte, optional_ptr<Place> aggregation, 
 	}
 }
 
+//! The subplans of a join that its copies must share
+Places UncopyableParts(Planning &planning, Place &join) {
+	PlanTranslator translator(planning.context, planning.knowledge);
+	const auto top = translator.ReadOperator(join);
+	Places parts;
+	for (const auto part : uncopyable_parts(translator.plan, top)) {
+		parts.push_back(translator.places[part]);
+	}
+	return parts;
+}
+
 bool IsSharedJoin(Planning &planning, LogicalOperator &op) {
 	if (op.type != LogicalOperatorType::LOGICAL_MATERIALIZED_CTE || !IsJoin(*SourceOf(op.children[0])) ||
 	    op.Cast<LogicalMaterializedCTE>().materialize == CTEMaterialize::CTE_MATERIALIZE_ALWAYS) {
 		return false;
 	}
-	PlanTranslator translator(planning.context, planning.knowledge);
-	const auto body = translator.ReadOperator(op.children[0]);
-	return may_copy(translator.plan, body);
+	const auto parts = UncopyableParts(planning, op.children[0]);
+	return parts.empty() || &SourceOf(parts[0]) != &SourceOf(op.children[0]);
 }
 
 //! The first shared join that is defined within the tree of joins below `op`
@@ -70,59 +80,6 @@ void LiftSharedJoins(Planning &planning, reference<Place> aggregation) {
 	}
 }
 
-//! DuckDB copies a plan by serializing it, and binds each scan again. That would expand a glob anew, and forget which
-//! files a filter has pruned. So the scans leave the plan while it is copied, and are copied as they are bound.
-void SetScansAside(Place &place, vector<pair<reference<Place>, Place>> &scans) {
-	// A function that computes its rows, as `range` does, cannot copy its binding and loses nothing in a new one.
-	if (place->type == LogicalOperatorType::LOGICAL_GET && place->Cast<LogicalGet>().function.function) {
-		const auto table = place->Cast<LogicalGet>().table_index;
-		scans.emplace_back(place, std::exchange(place, make_uniq<LogicalDummyScan>(table)));
-	}
-	for (auto &child : place->children) {
-		SetScansAside(child, scans);
-	}
-}
-
-Place CopyScan(Planning &planning, const LogicalGet &get, TableIndex table) {
-	auto copy = make_uniq<LogicalGet>(table, get.function, get.bind_data->Copy(), get.returned_types, get.names,
-	                                  get.virtual_columns);
-	copy->GetMutableColumnIds() = get.GetColumnIds();
-	copy->projection_ids = get.projection_ids;
-	copy->table_filters = std::move(*get.table_filters.Copy());
-	copy->parameters = get.parameters;
-	copy->named_parameters = get.named_parameters;
-	copy->extra_info.file_filters = get.extra_info.file_filters;
-	copy->extra_info.total_files = get.extra_info.total_files;
-	copy->extra_info.filtered_files = get.extra_info.filtered_files;
-	auto &statistics = planning.knowledge.statistics;
-	statistics.emplace(NumberOf(table), statistics.at(NumberOf(get.table_index)));
-	return copy;
-}
-
-//! Gives a copy the scans and the estimates of the original
-void CompleteCopy(Planning &planning, const LogicalOperator &original, Place &copy) {
-	if (copy->type == LogicalOperatorType::LOGICAL_DUMMY_SCAN) {
-		copy = CopyScan(planning, original.Cast<LogicalGet>(), copy->Cast<LogicalDummyScan>().table_index);
-	}
-	if (original.has_estimated_cardinality) {
-		copy->SetEstimatedCardinality(original.estimated_cardinality);
-	}
-	for (idx_t child = 0; child < original.children.size(); child++) {
-		CompleteCopy(planning, *original.children[child], copy->children[child]);
-	}
-}
-
-Place CopyPlan(Planning &planning, Place &original) {
-	vector<pair<reference<Place>, Place>> scans;
-	SetScansAside(original, scans);
-	auto copy = CopyOperators(planning.optimizer.binder, original);
-	for (auto &[place, scan] : scans) {
-		place.get() = std::move(scan);
-	}
-	CompleteCopy(planning, *original, copy);
-	return copy;
-}
-
 //! Whether the join that stands in for the reader is fused, and does not lie within a leaf
 bool IsFused(Planning &planning, CTEReader &reader, const MatchOptions &options) {
 	if (HasCycleJoin(planning, **reader.aggregation, options)) {
@@ -136,12 +93,8 @@ bool IsFused(Planning &planning, CTEReader &reader, const MatchOptions &options)
 	       std::none_of(leaves.begin(), leaves.end(), [&](auto leaf) { return AnyOperator(*leaf.get(), is_join); });
 }
 
-void InlineSharedJoin(Planning &planning, Place &cte, const MatchOptions &options) {
-	vector<CTEReader> readers;
-	FindReaders(cte->children[1], cte->Cast<LogicalMaterializedCTE>().table_index, nullptr, readers);
-	if (readers.empty() || !std::all_of(readers.begin(), readers.end(), [](auto &one) { return one.aggregation; })) {
-		return;
-	}
+//! Gives each reader a copy of the join and drops the CTE, if every copy is then fused
+bool InlineCopies(Planning &planning, Place &cte, vector<CTEReader> &readers, const MatchOptions &options) {
 	vector<Place> replaced;
 	for (auto &reader : readers) {
 		auto &place = reader.place.get();
@@ -150,10 +103,56 @@ void InlineSharedJoin(Planning &planning, Place &cte, const MatchOptions &option
 	}
 	if (std::all_of(readers.begin(), readers.end(), [&](auto &one) { return IsFused(planning, one, options); })) {
 		cte = std::move(cte->children[1]);
-		return;
+		return true;
 	}
 	for (idx_t index = 0; index < readers.size(); index++) {
 		readers[index].place.get() = std::move(replaced[index]);
+	}
+	return false;
+}
+
+void RenameAll(LogicalOperator &op, const vector<ColumnBinding> &from, const vector<ColumnBinding> &to) {
+	LogicalOperatorVisitor::EnumerateExpressions(
+	    op, [&](unique_ptr<Expression> *expression) { RenameColumns(*expression, from, to); });
+	for (auto &child : op.children) {
+		RenameAll(*child, from, to);
+	}
+}
+
+//! Puts a subplan with the same columns in the place of one part of a join
+void ReplacePart(LogicalOperator &join, Place &part, const vector<ColumnBinding> &columns, Place replacement) {
+	const auto after = replacement->GetColumnBindings();
+	part = make_uniq<LogicalDummyScan>(after[0].table_index);
+	RenameAll(join, columns, after);
+	part = std::move(replacement);
+}
+
+void InlineSharedJoin(Planning &planning, Place &top, const MatchOptions &options) {
+	auto &shared = top->Cast<LogicalMaterializedCTE>();
+	vector<CTEReader> readers;
+	FindReaders(shared.children[1], shared.table_index, nullptr, readers);
+	if (readers.empty() || !std::all_of(readers.begin(), readers.end(), [](auto &one) { return one.aggregation; })) {
+		return;
+	}
+	// What cannot be copied, such as a data frame or a sample, is kept in a CTE of its own above the join's.
+	const auto parts = UncopyableParts(planning, shared.children[0]);
+	reference<Place> cte = top;
+	for (auto &part : parts) {
+		const auto columns = part.get()->GetColumnBindings();
+		auto kept = KeepRows(planning, std::move(part.get()));
+		ReplacePart(*shared.children[0], part, columns, ReadKeptRows(planning, *kept));
+		kept->SetEstimatedCardinality(shared.estimated_cardinality);
+		kept->children[1] = std::move(cte.get());
+		cte.get() = std::move(kept);
+		cte = cte.get()->children[1];
+	}
+	if (InlineCopies(planning, cte, readers, options)) {
+		return;
+	}
+	for (auto &part : parts) {
+		ReplacePart(*shared.children[0], part, part.get()->GetColumnBindings(),
+		            std::move(top->children[0]->children[0]));
+		top = std::move(top->children[1]);
 	}
 }
 

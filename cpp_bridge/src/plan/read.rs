@@ -3,7 +3,7 @@
 use merganser_kernels::expression::{Class, ColumnId, Comparison, Constant, Function, Op, Origin, Scalar, Slope, Type};
 use merganser_kernels::logical::{
     AggregateCall, ColumnStatistics, JoinCondition, JoinType, Kind, LogicalPlan, Operator, Scan, ScanColumn,
-    ScanFeature, SortKey,
+    ScanFeature, SortKey, StateField,
 };
 
 use super::ffi;
@@ -117,12 +117,16 @@ impl<'a> Reader<'a> {
     }
 
     pub fn aggregate(&self, form: &ffi::AggregateForm) -> AggregateCall {
+        let field =
+            |field: &ffi::StateFieldForm| StateField { path: field.path.clone(), ty: self.types[field.type_number] };
         AggregateCall {
             name: form.name.to_lowercase(),
             ty: self.types[form.type_number],
             arguments: self.scalars(&form.arguments),
             filter: self.scalars(&form.filter).pop(),
             has_modifiers: form.has_modifiers,
+            is_built_in: form.is_built_in,
+            state: (!form.state.is_empty()).then(|| form.state.iter().map(field).collect()),
         }
     }
 

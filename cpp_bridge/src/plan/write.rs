@@ -40,7 +40,9 @@ pub fn scalar(scalar: &Scalar) -> ScalarRecipe {
         Op::Compare(comparison) => COMPARISONS.iter().find(|(_, known)| *known == comparison).expect("all are named").0,
         Op::And => "CONJUNCTION_AND",
         Op::Or => "CONJUNCTION_OR",
+        Op::IsNull => "OPERATOR_IS_NULL",
         Op::IsNotNull => "OPERATOR_IS_NOT_NULL",
+        Op::Coalesce => "OPERATOR_COALESCE",
         _ => panic!("no planner makes the expression {scalar}"),
     };
     ScalarRecipe { operation: operation.to_owned(), ..recipe }
@@ -53,6 +55,7 @@ fn text(value: Constant) -> String {
         Constant::Integer(value) => value.to_string(),
         Constant::Number(value) => value.to_string(),
         Constant::Interval { months, days, micros } => format!("{months} months {days} days {micros} microseconds"),
-        Constant::Null | Constant::Other => panic!("no planner makes the constant {value:?}"),
+        Constant::Null => String::new(),
+        Constant::Other => panic!("no planner makes the constant {value:?}"),
     }
 }

@@ -19,5 +19,6 @@ mod aggregates;
 mod edges;
 pub mod matching;
 pub mod plan;
+pub mod quantiles;
 pub mod query;
 pub mod run;

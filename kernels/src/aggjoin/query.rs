@@ -135,6 +135,8 @@ pub enum Function {
     IntegerSum,
     /// In a product of more than two factors, none is beyond [`TAME_MAGNITUDE`].
     FloatSum,
+    /// These two also take a sum of several products, each one factor of another leaf. All are signed integers whose sum
+    /// fits, or they are two finite doubles.
     Min,
     Max,
     /// The second factor of the row with the least first factor, NULL included.
@@ -144,6 +146,8 @@ pub enum Function {
     BitOr,
     BitXor,
     Spread(Spread),
+    /// Of one product, whose two factors are `y` and `x`.
+    Regression(Regression),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -153,10 +157,25 @@ pub enum Spread {
     StddevSamp,
     StddevPop,
     StandardError,
+    Mean,
+    /// The sum of the squared distances from the mean.
+    Squares,
 }
 
-/// A function of the joined rows that one of the `branches` accepts. Only counts and sums have other than one branch
-/// of one product.
+/// Named as in SQL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Regression {
+    Count,
+    Sxy,
+    CovarPop,
+    CovarSamp,
+    Corr,
+    R2,
+    Slope,
+    Intercept,
+}
+
+/// A function of the joined rows that one of the `branches` accepts. Only counts and sums have other than one branch.
 #[derive(Clone, Debug)]
 pub struct Aggregate {
     pub function: Function,

@@ -3,6 +3,7 @@
 //! The host still computes every expression. It translates them into this form so that the planners can take them
 //! apart, and translates back the pieces that the planners return.
 
+pub mod addends;
 pub mod compression;
 pub mod facts;
 pub mod inequality;

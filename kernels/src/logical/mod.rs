@@ -14,12 +14,12 @@ use crate::expression::{ColumnId, Comparison, Op, Scalar, Type};
 /// An operator's place in its [`LogicalPlan`].
 pub type OperatorId = usize;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct LogicalPlan {
     pub operators: Vec<Operator>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Operator {
     pub kind: Kind,
     /// What the host calls it.
@@ -32,7 +32,7 @@ pub struct Operator {
     pub rows: f64,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Kind {
     Scan(Scan),
     /// One expression for each column.
@@ -111,8 +111,19 @@ pub struct AggregateCall {
     pub ty: Type,
     pub arguments: Vec<Scalar>,
     pub filter: Option<Scalar>,
-    /// It has DISTINCT or ORDER BY, is volatile, or gives its state and not its result.
+    /// It has DISTINCT or ORDER BY, or is volatile.
     pub has_modifiers: bool,
+    /// It is DuckDB's function of that name, and not one that a user or an extension has added.
+    pub is_built_in: bool,
+    /// If it gives its unfinished state, which is then of type `ty`, the fields of that.
+    pub state: Option<Vec<StateField>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct StateField {
+    /// The names from the outermost struct down, joined by dots. Empty if the state is no struct.
+    pub path: String,
+    pub ty: Type,
 }
 
 #[derive(Clone, Debug)]
@@ -219,7 +230,9 @@ impl JoinCondition {
 impl fmt::Display for AggregateCall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let arguments: Vec<String> = self.arguments.iter().map(Scalar::to_string).collect();
-        let modifiers = if self.has_modifiers { " with DISTINCT, ORDER BY or the like" } else { "" };
-        write!(f, "{}({}){modifiers}", self.name, arguments.join(", "))
+        match self.name.as_str() {
+            "count_star" => f.write_str("count(*)"),
+            name => write!(f, "{}({})", name.trim_end_matches("_no_overflow"), arguments.join(", ")),
+        }
     }
 }

@@ -47,19 +47,33 @@ impl Scan {
 
 /// Whether the host can copy the subplan, and each copy gives the same rows at no more than the cost of its scans.
 pub fn may_copy(plan: &LogicalPlan, id: OperatorId) -> bool {
+    !matches!(plan[id].kind, Kind::Join(JoinType::Full | JoinType::Mark, _))
+        && repeats_its_rows(plan, id)
+        && plan[id].children.iter().all(|&child| may_copy(plan, child))
+}
+
+/// The largest subplans of a tree of joins that cannot be copied. With those computed once, the rest can be.
+pub fn uncopyable_parts(plan: &LogicalPlan, id: OperatorId) -> Vec<OperatorId> {
+    if matches!(plan[plan.source(id)].kind, Kind::Join(..)) && repeats_its_rows(plan, id) {
+        return plan[id].children.iter().flat_map(|&child| uncopyable_parts(plan, child)).collect();
+    }
+    Vec::from_iter((!may_copy(plan, id)).then_some(id))
+}
+
+/// Whether a copy of the operator gives the same rows from the same input.
+fn repeats_its_rows(plan: &LogicalPlan, id: OperatorId) -> bool {
     let repeats = |scalar: &Scalar| !scalar.is_volatile() && !scalar.any(&mut |node| node.op == Op::Parameter);
-    let own = match &plan[id].kind {
+    match &plan[id].kind {
         Kind::Scan(scan) => {
             (scan.is_parquet() || scan.function == TABLE_SCAN || scan.function == "range")
                 && scan.has_only(&[ScanFeature::PrunedFiles, ScanFeature::MultiColumnFilter, ScanFeature::RowNumbers])
         }
         Kind::Projection(expressions) | Kind::Filter(expressions) => expressions.iter().all(repeats),
-        Kind::Join(JoinType::Full | JoinType::Mark | JoinType::Other, _) => false,
+        Kind::Join(JoinType::Other, _) => false,
         Kind::Join(_, conditions) => conditions.iter().all(|condition| repeats(&condition.test)),
         Kind::CteReader(Some(_)) | Kind::NoRows => true,
         _ => false,
-    };
-    own && plan[id].children.iter().all(|&child| may_copy(plan, child))
+    }
 }
 
 /// The operator's scan, if it can read a decoded copy of its files in place of the files themselves.

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use merganser_kernels::aggjoin::query::{
     Aggregate, Branch, Condition, Equality, Function, Input, InputRef, JoinKind, Leaf, OuterJoin, Product, Query,
-    Spread,
+    Regression, Spread,
 };
 use merganser_kernels::column::Kind;
 use merganser_kernels::ordered::{Gap, Inequality};
@@ -153,6 +153,8 @@ impl Case {
 }
 
 fn aggregate(rng: &mut Rng, leaves: &[usize]) -> Aggregate {
+    use Regression::*;
+    let measure = pick(rng, &[Count, Sxy, CovarPop, CovarSamp, Corr, R2, Slope, Intercept]);
     let (function, inputs) = pick::<(Function, &[usize])>(
         rng,
         &[
@@ -177,6 +179,12 @@ fn aggregate(rng: &mut Rng, leaves: &[usize]) -> Aggregate {
             (Function::Spread(Spread::StddevPop), &[FLOAT]),
             (Function::Spread(Spread::StandardError), &[FLOAT]),
             (Function::Spread(Spread::VarPop), &[FLOAT]),
+            (Function::Spread(Spread::Mean), &[FLOAT]),
+            (Function::Spread(Spread::Squares), &[FLOAT]),
+            (Function::Min, &[INTEGER, INTEGER, INTEGER]),
+            (Function::Max, &[FLOAT, FLOAT]),
+            (Function::Regression(measure), &[FLOAT, FLOAT]),
+            (Function::Regression(measure), &[FLOAT, FLOAT]),
         ],
     );
     let mut factors: Vec<_> = inputs.iter().map(|&input| InputRef { leaf: pick(rng, leaves), input }).collect();
@@ -188,5 +196,10 @@ fn aggregate(rng: &mut Rng, leaves: &[usize]) -> Aggregate {
     let not_null = &factors[..factors.len() - usize::from(has_payload)];
     let filter = (rng.u8(..4) == 0).then(|| Condition::True(InputRef { leaf: pick(rng, leaves), input: FLAG }));
     let conditions = not_null.iter().copied().map(Condition::NotNull).chain(filter).collect();
-    Aggregate { function, branches: vec![Branch { conditions, products: vec![Product { coefficient: 1, factors }] }] }
+    let product = |factors: &[InputRef]| Product { coefficient: 1, factors: factors.to_vec() };
+    let products = match function {
+        Function::Min | Function::Max => factors.chunks(1).map(product).collect(),
+        _ => vec![product(&factors)],
+    };
+    Aggregate { function, branches: vec![Branch { conditions, products }] }
 }

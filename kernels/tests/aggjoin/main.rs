@@ -25,7 +25,9 @@ fn check(seed: u64, case: &Case, machine: Machine, memory: usize) -> Option<Vec<
     let ((got, reports), want) = (outcome.ok()?, model::answer(case));
     assert!(got.keys().eq(want.keys()), "seed {seed}: other groups for {:#?}", case.query);
     for (got, want) in got.values().flatten().zip(want.values().flatten()) {
-        let is_close = |want: &Option<f64>| got.zip(*want).map_or(got == want, |(got, want)| (got - want).abs() < 1e-6);
+        let are_close =
+            |(got, want): (f64, f64)| (got - want).abs() < 1e-6 + 1e-12 * want.abs() || got.is_nan() && want.is_nan();
+        let is_close = |want: &Option<f64>| got.zip(*want).map_or(got == want, are_close);
         assert!(want.iter().any(is_close), "seed {seed}: {got:?}, not {want:?}, for {:#?}", case.query);
     }
     Some(reports)

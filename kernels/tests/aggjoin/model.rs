@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use merganser_kernels::aggjoin::query::{Aggregate, Condition, Function, InputRef, JoinKind, Spread};
+use merganser_kernels::aggjoin::query::{Aggregate, Condition, Function, InputRef, JoinKind, Regression, Spread};
 use merganser_kernels::ordered::{Gap, Inequality};
 
 use crate::case::{Case, Row};
@@ -77,12 +77,17 @@ fn aggregate(aggregate: &Aggregate, rows: &[Joined]) -> Vec<Option<f64>> {
         best.map_or(vec![None], |_| winners.map(|row| code(row, factors[1]).map(|code| code as f64)).collect())
     };
     let orders = || rows.iter().filter_map(|row| code(row, factors[0]));
-    let values = || rows.iter().map(|row| factors.iter().map(|&at| code(row, at).unwrap()).product::<i64>());
+    let product = |row, factors: &[InputRef]| factors.iter().map(|&at| code(row, at).unwrap()).product::<i64>();
+    let values = || rows.iter().map(|row| branch.products.iter().map(|each| product(row, &each.factors)).sum::<i64>());
     let integer = match aggregate.function {
         Function::ArgMin => return payloads_of(orders().min()),
         Function::ArgMax => return payloads_of(orders().max()),
         Function::Spread(measure) => {
             return vec![spread(measure, &values().map(|value| value as f64).collect::<Vec<_>>())];
+        }
+        Function::Regression(measure) => {
+            let [y, x] = [0, 1].map(|place| rows.iter().map(|row| code(row, factors[place]).unwrap() as f64).collect());
+            return vec![regression(measure, [y, x])];
         }
         Function::Count => Some(rows.len() as i64),
         Function::IntegerSum | Function::FloatSum => values().reduce(|a, b| a + b),
@@ -101,11 +106,32 @@ fn spread(measure: Spread, values: &[f64]) -> Option<f64> {
     let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
     let variance = |divisor: f64| (divisor > 0.0).then(|| squares / divisor);
     match measure {
+        Spread::Mean => (count > 0.0).then_some(mean),
+        Spread::Squares => (count > 0.0).then_some(squares),
         Spread::VarPop => variance(count),
         Spread::VarSamp => variance(count - 1.0),
         Spread::StddevPop => variance(count).map(f64::sqrt),
         Spread::StddevSamp => variance(count - 1.0).map(f64::sqrt),
         Spread::StandardError => variance(count).map(|variance| (variance / count).sqrt()),
+    }
+}
+
+/// The sums are of small integers, and so exact.
+fn regression(measure: Regression, [y, x]: [Vec<f64>; 2]) -> Option<f64> {
+    let (count, sum) = (y.len() as f64, |values: &[f64]| values.iter().sum::<f64>());
+    let centred =
+        |a: &[f64], b: &[f64]| (count * a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>() - sum(a) * sum(b)) / count;
+    let (sxy, sxx, syy) = (centred(&x, &y), centred(&x, &x), centred(&y, &y));
+    match measure {
+        Regression::Count => Some(count),
+        _ if y.is_empty() => None,
+        Regression::Sxy => Some(sxy),
+        Regression::CovarPop => Some(sxy / count),
+        Regression::CovarSamp => (count > 1.0).then(|| sxy / (count - 1.0)),
+        Regression::Corr => Some(sxy / (sxx * syy).sqrt()),
+        Regression::R2 => (sxx != 0.0).then(|| if syy == 0.0 { 1.0 } else { sxy * sxy / (sxx * syy) }),
+        Regression::Slope => Some(sxy / sxx),
+        Regression::Intercept => (sxx != 0.0).then(|| (sum(&y) - sxy / sxx * sum(&x)) / count),
     }
 }
 

@@ -3,7 +3,8 @@
 use merganser_kernels::column;
 use merganser_kernels::expression::{Class, ColumnId, Comparison, Constant, Function, Op, Scalar, Slope, Type};
 use merganser_kernels::logical::{
-    ColumnStatistics, JoinCondition, JoinType, Kind, LogicalPlan, Operator, OperatorId, Scan, ScanColumn, ScanFeature,
+    AggregateCall, ColumnStatistics, JoinCondition, JoinType, Kind, LogicalPlan, Operator, OperatorId, Scan,
+    ScanColumn, ScanFeature,
 };
 
 pub const SMALLINT: Type = Type::built_in(Class::Integer, column::Kind::I16);
@@ -37,6 +38,19 @@ pub fn call(name: &str, arguments: &[&Scalar]) -> Scalar {
         _ => Vec::new(),
     };
     node(Op::Call(Function { name: name.to_owned(), fallible: false, slopes }), arguments[0].ty, arguments)
+}
+
+pub fn aggregate_call(name: &str, ty: Type, arguments: &[&Scalar]) -> AggregateCall {
+    let arguments = arguments.iter().copied().cloned().collect();
+    AggregateCall {
+        name: name.into(),
+        ty,
+        arguments,
+        filter: None,
+        has_modifiers: false,
+        is_built_in: true,
+        state: None,
+    }
 }
 
 /// Builds a plan in which an operator's columns have its own number as their table.

@@ -1,15 +1,14 @@
 //! Which subplans the search makes leaves of.
 
-use merganser_kernels::aggjoin::matching::{Match, Options, match_aggregation};
+use merganser_kernels::aggjoin::matching::{Match, Options, is_supported, match_aggregation};
 use merganser_kernels::expression::{Comparison, Op, Scalar, Type};
 use merganser_kernels::logical::{AggregateCall, JoinType, Kind, OperatorId};
 
-use crate::build::{Builder, INTEGER, call, columns, integer, node};
+use crate::build::{Builder, INTEGER, aggregate_call, call, columns, integer, node};
 
 fn aggregate(mut builder: Builder, input: OperatorId, name: &str, argument: Scalar) -> Result<Match, String> {
     let ty = if name == "sum" { Type::HUGEINT } else { argument.ty };
-    let aggregates =
-        vec![AggregateCall { name: name.into(), ty, arguments: vec![argument], filter: None, has_modifiers: false }];
+    let aggregates = vec![aggregate_call(name, ty, &[&argument])];
     let top = builder.add(Kind::Aggregate { groups: Vec::new(), aggregates, has_grouping_sets: false }, &[input], 1);
     match_aggregation(&builder.plan, top, Options { force: true, trust_statistics: true, memory_limit: 1 << 30 })
 }
@@ -70,8 +69,8 @@ fn an_argument_that_cannot_be_split_leaves_only_the_top_join_fused() {
     assert_eq!(leaves(builder, top, &call("greatest", &[&a[0], &b[1]])), Ok(vec![pair, 2]));
 
     let (builder, pair, [a, b, ..]) = joined_pair();
-    let refusal = aggregate(builder, pair, "max", call("+", &[&a[0], &b[1]])).err().unwrap();
-    assert!(refusal.ends_with("cannot be proved to split across the leaves"), "{refusal}");
+    let refusal = aggregate(builder, pair, "max", call("*", &[&a[0], &b[1]])).err().unwrap();
+    assert!(refusal.ends_with("cannot be proved to split among them"), "{refusal}");
 }
 
 #[test]
@@ -81,4 +80,11 @@ fn only_an_argument_that_can_fail_defers_its_errors() {
         let found = aggregate(builder, pair, "max", call(function, &[&a[0]])).unwrap();
         assert_eq!(found.layout.error_columns.len(), error_columns);
     }
+}
+
+#[test]
+fn a_function_that_only_has_the_name_of_an_aggregate_is_not_taken_for_it() {
+    let sum = aggregate_call("sum", Type::HUGEINT, &[&columns(0)[0]]);
+    assert!(is_supported(&sum));
+    assert!(!is_supported(&AggregateCall { is_built_in: false, ..sum }));
 }

@@ -18,6 +18,7 @@ mod float_sum;
 mod integer_sum;
 mod moments;
 mod product;
+mod regression;
 mod target;
 mod terms;
 
@@ -94,9 +95,11 @@ pub enum StateKind {
     SmallSum,
     FloatSum,
     Extreme(extreme::Extreme),
+    ExtremeSum(extreme::ExtremeSum),
     Best(best::Best),
     Bits(bits::Bits),
     Moments,
+    CoMoment,
     Span,
     Overflow(product::Overflow),
     Factor,
@@ -111,9 +114,11 @@ impl StateKind {
             Self::SmallSum => &integer_sum::SmallSum,
             Self::FloatSum => &float_sum::FloatSum,
             Self::Extreme(state) => state,
+            Self::ExtremeSum(state) => state,
             Self::Best(state) => state,
             Self::Bits(state) => state,
             Self::Moments => &moments::Moments,
+            Self::CoMoment => &regression::CoMoment,
             Self::Span => &product::Spans,
             Self::Overflow(state) => state,
             Self::Factor => &product::Factor,
@@ -125,6 +130,8 @@ impl StateKind {
     pub fn restricted(self, values: usize) -> Self {
         match (self, values) {
             (_, 0) => Self::Count,
+            (Self::ExtremeSum(sum), 1) => Self::Extreme(sum.extreme),
+            (Self::CoMoment, 1) => Self::Moments,
             (Self::Overflow(_), 1) => Self::Span,
             (Self::UnboundedProduct, 1) => Self::Factor,
             _ => self,
@@ -148,6 +155,7 @@ pub fn lower(query: &Query, aggregate: &Aggregate, register: &mut dyn FnMut(Term
         Function::BitOr => bits::lower(terms, bits::Operator::Or),
         Function::BitXor => bits::lower(terms, bits::Operator::Xor),
         Function::Spread(spread) => moments::lower(terms, spread),
+        Function::Regression(measure) => regression::lower(terms, measure),
     };
     Output { counts, finish }
 }

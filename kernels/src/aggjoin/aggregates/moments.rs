@@ -11,8 +11,9 @@ use crate::words::{Layout, WordColumns};
 /// The count, the mean, and the sum of the squared distances from the mean, as floats. Raw sums of squares would cancel.
 pub struct Moments;
 
-const COUNT: usize = 0;
-const SQUARES: usize = 2;
+pub(super) const COUNT: usize = 0;
+pub(super) const MEAN: usize = 1;
+pub(super) const SQUARES: usize = 2;
 
 /// The pairwise update of Chan, Golub and LeVeque.
 #[inline]
@@ -68,11 +69,12 @@ impl Finish for Measure {
 
     fn finish<'a>(&self, states: &WordColumns<'a>, counts: &mut Vec<u64>) -> Result<WordColumns<'a>> {
         let of_sample = matches!(self.spread, Spread::VarSamp | Spread::StddevSamp);
-        let finish = |(count, &squares): (&mut u64, &u64)| {
+        let finish = |(count, &word): (&mut u64, &u64)| {
             // This also makes NULL of a sample of one row.
             *count = count.saturating_sub(of_sample.into());
-            let variance = if *count == 0 { 0.0 } else { float(squares) / *count as f64 };
+            let variance = if *count == 0 { 0.0 } else { float(word) / *count as f64 };
             let result = match self.spread {
+                Spread::Mean | Spread::Squares => float(word),
                 Spread::VarPop | Spread::StddevPop if *count == 1 => 0.0,
                 Spread::VarSamp | Spread::VarPop => variance,
                 Spread::StddevSamp | Spread::StddevPop => variance.sqrt(),
@@ -80,6 +82,7 @@ impl Finish for Measure {
             };
             result.to_bits()
         };
-        Ok(WordColumns::numbers([counts.iter_mut().zip(&*states[self.word + SQUARES]).map(finish).collect()]))
+        let word = self.word + if self.spread == Spread::Mean { MEAN } else { SQUARES };
+        Ok(WordColumns::numbers([counts.iter_mut().zip(&*states[word]).map(finish).collect()]))
     }
 }

@@ -91,6 +91,12 @@ impl<'a> Terms<'a> {
         (product.coefficient == 1).then_some((branch, &product.factors))
     }
 
+    /// The branch and the addends, if the argument is a sum of several single factors.
+    pub fn addends(&self) -> Option<(&'a Branch, Vec<InputRef>)> {
+        let branch = self.aggregate.branches.first().filter(|branch| branch.products.len() > 1)?;
+        Some((branch, branch.products.iter().map(|product| product.factors[0]).collect()))
+    }
+
     /// The branch and the arguments of an aggregate that is neither a count nor a sum.
     pub fn arguments(&self) -> (&'a Branch, &'a [InputRef]) {
         self.only_product().unwrap_or_else(|| panic!("{:?} takes arguments of one leaf", self.aggregate.function))

@@ -20,6 +20,15 @@ pub struct Conflict {
     pub reason: String,
 }
 
+/// Which conditions on joined rows are left to whoever reads the groups.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Deferral {
+    /// Those that no edge can serve.
+    Residuals,
+    /// Those, and the inequalities of inner joins.
+    Inequalities,
+}
+
 pub struct Graph<'a> {
     pub inputs: Inputs<'a>,
     /// The join that each of the query's equalities came from.
@@ -28,6 +37,9 @@ pub struct Graph<'a> {
     pub ordered_joins: Vec<OperatorId>,
     /// A leaf that every joined row has.
     pub anchor: usize,
+    /// The conditions that are still to be tested, in terms of the leaves' columns.
+    pub deferred: Vec<Scalar>,
+    deferral: Option<Deferral>,
     plan: &'a LogicalPlan,
     opaque: &'a HashSet<OperatorId>,
     /// The columns of the flattened projections, in terms of the leaves' columns.
@@ -80,6 +92,7 @@ pub fn flatten<'a>(
     top: OperatorId,
     opaque: &'a HashSet<OperatorId>,
     options: Options,
+    deferral: Option<Deferral>,
 ) -> Result<Graph<'a>, Conflict> {
     let mut graph = Graph {
         inputs: Inputs::new(plan, options.trust_statistics),
@@ -87,6 +100,8 @@ pub fn flatten<'a>(
         force: options.force,
         equality_joins: Vec::new(),
         anchor: 0,
+        deferred: Vec::new(),
+        deferral,
         plan,
         opaque,
         projected: HashMap::new(),
@@ -154,8 +169,12 @@ impl Graph<'_> {
     fn visit_filter(&mut self, id: OperatorId, conditions: &[Scalar], scope: Scope) -> Result<Side, Conflict> {
         let side = self.visit(self.plan[id].children[0], scope)?;
         for condition in conditions {
-            if !self.move_to_leaf(&self.resolve(condition), &side) {
-                return Err(Conflict { operator: id, reason: format!("the filter {condition} needs joined rows") });
+            let resolved = self.resolve(condition);
+            if !self.move_to_leaf(&resolved, &side) && !self.defer(&resolved, scope) {
+                return Err(Conflict {
+                    operator: id,
+                    reason: format!("the filter {resolved} reads several tables, or can fail"),
+                });
             }
         }
         Ok(Side { operator: id, ..side })
@@ -172,6 +191,13 @@ impl Graph<'_> {
             side.leaves.contains(leaf) && self.block_of(*leaf) == side.block && self.may_test_early(condition)
         });
         leaf.map(|leaf| self.filters[leaf].push(condition.clone())).is_some()
+    }
+
+    /// Leaves a condition to be tested after all the joins, if that is allowed and gives the same rows.
+    fn defer(&mut self, condition: &Scalar, scope: Scope) -> bool {
+        let defers = self.deferral.is_some() && scope.block == 0 && self.may_test_early(condition);
+        self.deferred.extend(defers.then(|| condition.clone()));
+        defers
     }
 
     fn block_of(&self, leaf: usize) -> usize {
@@ -202,6 +228,8 @@ impl Graph<'_> {
         let child = self.visit(sides[usize::from(!swapped)], child_scope)?;
 
         let (mut keys, mut key_scalars, mut spanning, mut rest) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let defers_all = is_inner && scope.block == 0 && self.deferral == Some(Deferral::Inequalities);
+        let mut has_deferred = false;
         for condition in conditions {
             let test = self.resolve(&condition.test);
             if let Some(null_safe) = condition.equality() {
@@ -217,11 +245,16 @@ impl Graph<'_> {
             } else if !(self.move_to_leaf(&test, &child) || (is_inner && self.move_to_leaf(&test, &parent))) {
                 for test in inequality::conjuncts(&test) {
                     match self.inequalities(&test, condition.compares_sides, [&parent, &child]) {
-                        Some(inequalities) => spanning.extend(inequalities),
-                        None => rest.push(test),
+                        Some(inequalities) if !defers_all => spanning.extend(inequalities),
+                        _ if is_inner && self.defer(&test, scope) => has_deferred = true,
+                        _ => rest.push(test),
                     }
                 }
             }
+        }
+        if has_deferred && spanning.is_empty() && !key_scalars.is_empty() {
+            let rows = [&parent, &child].map(|side| plan[side.operator].rows);
+            self.inputs.query.compared_pairs += many_pairs(&self.inputs.statistics, rows, &key_scalars).unwrap_or(0.0);
         }
         let mut edge: Vec<_> = keys.iter().map(|key| [key.left, key.right]).collect();
         if !spanning.is_empty() {
@@ -314,8 +347,12 @@ impl Graph<'_> {
             Some(leaf) if self.block_of(leaf) == side.block || (may_be_null_extended && safety::keeps_null(key)) => {
                 Ok(leaf)
             }
-            Some(_) => Err(self.conflict_in(join, side, format!("the key {key} comes from an outer join"))),
-            None => Err(self.conflict_in(join, side, format!("the key {key} needs joined rows"))),
+            Some(_) => Err(self.conflict_in(
+                join,
+                side,
+                format!("the key {key} comes from the side that an outer join fills with NULLs"),
+            )),
+            None => Err(self.conflict_in(join, side, format!("the key {key} reads several tables, or can fail"))),
         }
     }
 
@@ -338,19 +375,31 @@ impl Graph<'_> {
         (keys, edge): (Vec<Equality>, &[[InputRef; 2]]),
         guard: Option<Scalar>,
     ) -> Result<(), Conflict> {
-        let (parent, child) =
-            edge.first().map_or((above.anchor, below.anchor), |[left, right]| (left.leaf, right.leaf));
+        let guarded = guard.as_ref().and_then(|guard| self.inputs.only_leaf(&[guard], above.anchor));
+        let keyless = guarded.filter(|&leaf| self.block_of(leaf) == above.block).unwrap_or(above.anchor);
+        let (parent, child) = edge.first().map_or((keyless, below.anchor), |[left, right]| (left.leaf, right.leaf));
         if let Some([left, _]) = edge.iter().find(|[left, right]| (left.leaf, right.leaf) != (parent, child)) {
             let side = if left.leaf == parent { below } else { above };
-            return Err(self.conflict_in(id, side, "an outer join's key has several leaves".to_owned()));
+            return Err(self.conflict_in(
+                id,
+                side,
+                "an outer join's keys come from several tables on one side".to_owned(),
+            ));
         }
         if let Some(guard) = &guard {
             let leaves = self.inputs.leaves_of(guard);
             if leaves.iter().any(|leaf| below.leaves.contains(leaf)) || !self.may_test_early(guard) {
-                return Err(Conflict { operator: id, reason: format!("the condition {guard} needs joined rows") });
+                return Err(Conflict {
+                    operator: id,
+                    reason: format!("an outer join's condition {guard} reads both sides, or can fail"),
+                });
             }
             if leaves.iter().any(|&leaf| leaf != parent) {
-                return Err(self.conflict_in(id, above, "an outer join's condition has several leaves".to_owned()));
+                return Err(self.conflict_in(
+                    id,
+                    above,
+                    "an outer join's condition reads several tables on one side".to_owned(),
+                ));
             }
         }
         let guard = guard.map(|guard| self.inputs.add(parent, &guard, Role::Condition).input);

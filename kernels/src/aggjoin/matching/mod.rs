@@ -10,6 +10,7 @@ mod functions;
 mod graph;
 mod inputs;
 mod result;
+pub mod stages;
 
 use std::collections::HashSet;
 
@@ -21,8 +22,12 @@ use super::plan::{Plan, Refusal};
 use super::query::MAX_LEAVES;
 use crate::column;
 use crate::expression::{Op, Scalar};
-use crate::logical::{AggregateCall, Kind, LogicalPlan, OperatorId, safety};
-use graph::{Conflict, is_fusable_join};
+use crate::logical::{AggregateCall, JoinType, Kind, LogicalPlan, OperatorId, safety};
+use graph::{Conflict, Deferral, is_fusable_join};
+use stages::pieces::{self, Refinement};
+
+const FORCE_ADVICE: &str = "SET aggjoin_mode = 'force' fuses it anyway";
+const UNREADABLE: &str = "it has grouping sets, or is DISTINCT under a collation";
 
 #[derive(Clone, Copy)]
 pub struct Options {
@@ -42,6 +47,8 @@ pub struct Match {
     pub shares_scans: bool,
     /// The estimates, for the trace.
     pub reason: String,
+    /// For a part, how the query's groups follow from those of the AGGJOIN.
+    refinement: Option<Refinement>,
 }
 
 /// One expression for each column that the operator puts out.
@@ -49,18 +56,33 @@ struct Aggregation<'a> {
     groups: Vec<Scalar>,
     aggregates: &'a [AggregateCall],
     input: OperatorId,
+    /// Set if it is a part of [`stages`]. It may then group more finely, and its cost is judged with the other parts'.
+    part: Option<PartRules<'a>>,
+}
+
+#[derive(Clone, Copy)]
+struct PartRules<'a> {
+    deferral: Deferral,
+    /// The operators that cannot be leaves.
+    flattened: &'a HashSet<OperatorId>,
 }
 
 /// Matches the aggregate or DISTINCT `id`. The error says why it stays native.
 pub fn match_aggregation(plan: &LogicalPlan, id: OperatorId, options: Options) -> Result<Match, String> {
     let top = plan.source(plan[id].children[0]);
     if !is_fusable_join(&plan[top]) {
-        return Err(format!("its input is {}, not an inner, left, semi or anti join", plan[top].name));
+        return Err(match plan[top].kind {
+            Kind::Join(JoinType::Full, _) => "the join is a FULL join",
+            Kind::Join(JoinType::Mark, _) => "it reads the result of an IN or an EXISTS for joined rows",
+            _ => "it reads a join with a scalar subquery",
+        }
+        .to_owned());
     }
-    let aggregation = read_aggregation(plan, id).ok_or("it has grouping sets, or is DISTINCT under a collation")?;
+    let aggregation = read_aggregation(plan, id).ok_or(UNREADABLE)?;
     if let Some(call) = aggregation.aggregates.iter().find(|call| !is_supported(call)) {
-        return Err(format!("{call} is not supported"));
+        return Err(functions::why_unsupported(call));
     }
+    functions::check_any_row_will_do(plan, aggregation.aggregates)?;
     let leaves = count_leaves(plan, top);
     if leaves > MAX_LEAVES {
         return Err(Refusal::TooManyLeaves(leaves).to_string());
@@ -76,7 +98,7 @@ fn read_aggregation(plan: &LogicalPlan, id: OperatorId) -> Option<Aggregation<'_
     let input = plan[id].children[0];
     match &plan[id].kind {
         Kind::Aggregate { groups, aggregates, has_grouping_sets: false } => {
-            Some(Aggregation { groups: groups.clone(), aggregates, input })
+            Some(Aggregation { groups: groups.clone(), aggregates, input, part: None })
         }
         Kind::Distinct(targets) if targets.len() == plan[id].columns.len() => {
             let target = |&column| targets.iter().find(|target| target.as_column() == Some(column)).cloned();
@@ -84,6 +106,7 @@ fn read_aggregation(plan: &LogicalPlan, id: OperatorId) -> Option<Aggregation<'_
                 groups: plan[id].columns.iter().map(target).collect::<Option<_>>()?,
                 aggregates: &[],
                 input,
+                part: None,
             })
         }
         _ => None,
@@ -102,24 +125,30 @@ fn search(
     options: Options,
     mut opaque: HashSet<OperatorId>,
 ) -> Result<Match, String> {
-    let mut reason = "a volatile expression lies between it and the join".to_owned();
+    let mut reason = "the joined rows pass through a volatile function, such as random()".to_owned();
+    let deferral = aggregation.part.map(|part| part.deferral);
     loop {
-        let conflict = match graph::flatten(plan, aggregation.input, &opaque, options) {
+        let conflict = match graph::flatten(plan, aggregation.input, &opaque, options, deferral) {
             Err(conflict) => conflict,
             Ok(graph) if graph.inputs.leaves.len() < 2 && !graph.inputs.query.has_weights() => return Err(reason),
             Ok(mut graph) => {
-                let layout = result::translate(&mut graph, &aggregation.groups, aggregation.aggregates)?;
+                let refinement = aggregation.part.map(|_| pieces::refine(&graph, &aggregation.groups)).transpose()?;
+                let groups = refinement.as_ref().map_or(&aggregation.groups, |refinement| &refinement.pieces);
+                let layout = result::translate(&mut graph, groups, aggregation.aggregates)?;
                 let leaves = graph.inputs.leaves;
                 if let Some(input) = leaves.iter().flat_map(|leaf| &leaf.inputs).find(|input| fails_slowly(input))
                     && !options.force
                 {
-                    return Err(format!("{} would parse the text of rows that do not join", input.scalar));
+                    return Err(format!(
+                        "{} would parse the text of rows that do not join; TRY_CAST would do",
+                        input.scalar
+                    ));
                 }
                 match Plan::new(&graph.inputs.query) {
                     Ok(planned) => {
                         // A native plan would get each weighted row as often as its weight says.
                         let force = options.force || graph.inputs.query.has_weights();
-                        return gate(plan, leaves, layout, planned, Options { force, ..options });
+                        return gate(plan, leaves, layout, planned, refinement, Options { force, ..options });
                     }
                     Err(refusal @ Refusal::Cyclic(equality)) => {
                         Conflict { operator: graph.equality_joins[equality], reason: refusal.to_string() }
@@ -131,6 +160,9 @@ fn search(
                 }
             }
         };
+        if aggregation.part.is_some_and(|part| part.flattened.contains(&conflict.operator)) {
+            return Err(conflict.reason);
+        }
         assert!(opaque.insert(conflict.operator), "an opaque subplan is not looked into");
         reason = conflict.reason;
     }
@@ -141,17 +173,18 @@ fn gate(
     leaves: Vec<MatchedLeaf>,
     layout: Layout,
     plan: Plan,
+    refinement: Option<Refinement>,
     options: Options,
 ) -> Result<Match, String> {
-    if !options.force && plan.costs.gain() <= 0.0 {
-        return Err(plan.costs.to_string());
+    if !options.force && refinement.is_none() && plan.costs.gain() <= 0.0 {
+        return Err(format!("it would be no faster by a safe margin ({}); {FORCE_ADVICE}", plan.costs));
     }
     if !options.force && plan.costs.spills_every_pair(options.memory_limit) {
         return Err("the groups would not fit in memory, and are nearly as many as the joined rows".into());
     }
-    let shares_scans = shares_scans(logical, &leaves, &plan, options.memory_limit);
+    let shares_scans = refinement.is_none() && shares_scans(logical, &leaves, &plan, options.memory_limit);
     let reason = format!("{} leaves, {}", leaves.len(), plan.costs);
-    Ok(Match { leaves, layout, plan, shares_scans, reason })
+    Ok(Match { leaves, layout, plan, shares_scans, reason, refinement })
 }
 
 /// Parsing text fails for whole classes of rows that a join is there to leave out, and each failure is slow.

@@ -140,9 +140,27 @@ pub struct Costs {
     margin: Option<f64>,
     /// [`Estimate::paired_bytes`], if that table takes nearly every joined row. Otherwise zero.
     unreduced_bytes: f64,
+    joined: f64,
+    groups: f64,
+}
+
+/// What it takes to judge a plan that is only a part of a query's work.
+pub struct Estimates {
+    pub fused: f64,
+    pub native: f64,
+    /// How much of the native cost goes into making the groups.
+    pub native_grouping: f64,
+    /// The rows of the join, and the groups that they make.
+    pub joined: f64,
+    pub groups: f64,
 }
 
 impl Costs {
+    pub fn estimates(&self) -> Estimates {
+        let Self { fused, native, joined, groups, .. } = *self;
+        Estimates { fused, native, native_grouping: groups.min(joined) * NATIVE_GROUP, joined, groups }
+    }
+
     /// Whether the fused plan would spill nearly every joined row under this memory limit. The native plan spills no
     /// more, and DuckDB's own aggregation does it faster.
     pub fn spills_every_pair(&self, memory_limit: usize) -> bool {
@@ -472,6 +490,8 @@ pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate, least_joined: 
             + query.compared_pairs * NATIVE_COMPARISON
             + aggregate,
         margin,
+        joined,
+        groups: estimate.groups,
         unreduced_bytes: if estimate.root_rows > UNREDUCED_SHARE * joined { estimate.paired_bytes } else { 0.0 },
     }
 }

@@ -111,6 +111,11 @@ impl Plan {
         self.hub.as_ref().is_some_and(|hub| hub.node == node)
     }
 
+    /// Whether a product that overflows in some joined row fails the query.
+    pub fn checks_products(&self) -> bool {
+        !self.checks.is_empty()
+    }
+
     /// The nodes, each after its children.
     pub fn order(&self) -> &[usize] {
         &self.order

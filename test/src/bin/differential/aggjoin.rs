@@ -39,6 +39,8 @@ pub struct AggJoinQuery {
     tree: JoinTree,
     filters: Vec<String>,
     groups: Vec<Expression>,
+    /// `ROLLUP`, `CUBE`, `GROUPING SETS`, or nothing.
+    grouping: &'static str,
     /// With none, the query is a SELECT DISTINCT.
     aggregates: Vec<String>,
 }
@@ -97,6 +99,7 @@ impl Query for AggJoinQuery {
             tree,
             filters: (0..random.pick(&[0, 0, 0, 0, 1, 1, 2])).map(|_| filter(random, &inputs, tables)).collect(),
             groups,
+            grouping: if random.percent(15) { random.pick(&["ROLLUP", "ROLLUP", "CUBE", "GROUPING SETS"]) } else { "" },
             aggregates,
         })
     }
@@ -124,6 +127,9 @@ impl Query for AggJoinQuery {
             self.tree.smaller().into_iter().map(|(tree, alias)| self.on_smaller(tree, &alias)).collect();
         if self.form != Form::Plain {
             variants.push(Self { form: Form::Plain, ..self.clone() });
+        }
+        if !self.grouping.is_empty() {
+            variants.push(Self { grouping: "", ..self.clone() });
         }
         variants.extend(without_each(self, |query| &mut query.aggregates));
         variants.extend(without_each(self, |query| &mut query.groups));
@@ -179,8 +185,12 @@ impl AggJoinQuery {
         }
         let shown = self.groups.iter().map(|group| group.canonical(&group.sql));
         let shown: Vec<String> = shown.chain(self.aggregates.iter().cloned()).collect();
-        let group_by = if groups.is_empty() { "" } else { "\nGROUP BY " };
-        format!("SELECT {}\n{from}{group_by}{groups}", shown.join(", "))
+        let group_by = match self.grouping {
+            _ if groups.is_empty() => String::new(),
+            "" => format!("\nGROUP BY {groups}"),
+            grouping => format!("\nGROUP BY {grouping} ({groups})"),
+        };
+        format!("SELECT {}\n{from}{group_by}", shown.join(", "))
     }
 
     /// The query on a tree that lacks the leaf `alias`.
@@ -215,6 +225,8 @@ fn groups(random: &mut Random, inputs: &[Input]) -> Vec<Expression> {
             0..=13 => input.column(random.pick(&["k0", "k0", "k1", "k2"])),
             14..=25 => input.column("g"),
             26 => Expression::new(format!("(({}.id + a0.id) % 3)", input.alias), BIGINT),
+            28 | 29 => Expression::new(format!("({}.num - {}.num)", input.alias, random.pick(inputs).alias), BIGINT),
+            30 => Expression::new(format!("coalesce({}.id, {}.id)", input.alias, random.pick(inputs).alias), BIGINT),
             27 if random.percent(50) => fallible(random, &input),
             _ => input.expression(random),
         }
@@ -230,6 +242,10 @@ fn filter(random: &mut Random, inputs: &[Input], tables: &[Table]) -> String {
         0 | 1 => format!("{not}EXISTS (FROM {table} e WHERE {})", equality(random, &input, &other).sql),
         2 => format!("{}.k0 {not}IN (SELECT e.k1 FROM {table} e WHERE {})", input.alias, other.predicate(random)),
         3 => format!("({} OR {})", input.predicate(random), random.pick(inputs).predicate(random)),
+        4 | 5 => {
+            let [value, item] = [(); 2].map(|()| random.pick(&["id", "num"]));
+            format!("{}.{value} NOT IN (SELECT e.{item} FROM {table} e WHERE {})", input.alias, other.predicate(random))
+        }
         _ => input.predicate(random),
     }
 }

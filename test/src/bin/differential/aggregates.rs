@@ -7,6 +7,11 @@ use crate::random::Random;
 use crate::types::Class;
 
 const VARIANCES: &[&str] = &["var_pop", "var_samp", "stddev_pop", "stddev_samp", "sem"];
+#[rustfmt::skip]
+const REGRESSIONS: &[&str] = &[
+    "corr", "covar_pop", "covar_samp", "regr_avgx", "regr_avgy", "regr_count", "regr_intercept", "regr_r2", "regr_slope",
+    "regr_sxx", "regr_sxy", "regr_syy",
+];
 
 pub fn aggregate(random: &mut Random, inputs: &[Input]) -> String {
     let input = &random.pick(inputs);
@@ -17,6 +22,7 @@ pub fn aggregate(random: &mut Random, inputs: &[Input]) -> String {
             let [a, b] = [(); 2].map(|()| random.pick(inputs).predicate(random));
             format!(" FILTER ({a} {} {b})", random.pick(&["AND", "AND", "OR"]))
         }
+        17..=20 => format!(" FILTER ({})", comparison(random, inputs)),
         _ => String::new(),
     };
     let call = |function: &str, arguments: &str| format!("{function}({arguments}){filter}");
@@ -24,7 +30,7 @@ pub fn aggregate(random: &mut Random, inputs: &[Input]) -> String {
     if input.features(random, Feature::Extra) {
         return call("count", &format!("{}.extra", input.alias));
     }
-    match random.below(110) {
+    match random.below(140) {
         0..=13 => call("count", "*"),
         14..=21 => call("count", &any.sql),
         22..=39 => call("sum", &number.sql),
@@ -63,11 +69,63 @@ pub fn aggregate(random: &mut Random, inputs: &[Input]) -> String {
         }
         103..=106 => call(random.pick(&["sum", "sum", "avg"]), &overflowing_product(random, inputs)),
         107 | 108 => call("count", &non_strict(random, &input.alias)),
-        _ => call(
-            random.pick(&["median", "max"]),
-            &format!("{} + {}", input.column("id").sql, inputs[0].column("id").sql),
-        ),
+        109..=114 => {
+            let [y, x] = [(); 2].map(|()| format!("{}.{}", random.pick(inputs).alias, random.pick(&["id", "num"])));
+            // A result that should be zero is only near it, and answers are compared by their ratio.
+            format!("1e4 + {}", call(random.pick(REGRESSIONS), &format!("{y}, {x}")))
+        }
+        115 => {
+            let weight = random.pick(inputs).column("num");
+            format!("weighted_avg({}, {})", input.column("id").sql, weight.sql)
+        }
+        116..=121 => {
+            format!("0 + {}", call(random.pick(&["min", "max", "min", "max", "median"]), &sum(random, inputs)))
+        }
+        // The filter leaves one value to choose from.
+        122..=124 => {
+            let function = random.pick(&["first", "last", "any_value"]);
+            any.canonical(&format!("{function}({}) FILTER ({}.id = {})", any.sql, input.alias, random.below(4)))
+        }
+        125..=127 => number.canonical(&call(random.pick(&["median", "mad"]), &number.sql)),
+        128..=130 => {
+            let fraction = random.pick(&["0", "0.1", "0.5", "-0.3", "0.9", "1"]);
+            match random.below(3) {
+                0 => any.canonical(&call("quantile_disc", &format!("{}, {fraction}", any.sql))),
+                1 => number.canonical(&call("quantile_cont", &format!("{}, {fraction}", number.sql))),
+                _ => {
+                    call(random.pick(&["quantile_cont", "quantile_disc"]), &format!("{}.num, [0.7, 0.2]", input.alias))
+                }
+            }
+        }
+        131 | 132 => call("approx_count_distinct", &any.sql),
+        133 => call("histogram", &input.column("num").sql),
+        134 => format!("1 + {}", call("entropy", &any.sql)),
+        135 | 136 => call("count_if", &comparison(random, inputs)),
+        _ => {
+            let value = random.pick(&[&number.sql, "1 ELSE 0"]);
+            call(
+                random.pick(&["sum", "sum", "count"]),
+                &format!("CASE WHEN {} THEN {value} END", comparison(random, inputs)),
+            )
+        }
     }
+}
+
+/// A comparison of two inputs, which may be the same.
+fn comparison(random: &mut Random, inputs: &[Input]) -> String {
+    let [a, b] = [(); 2].map(|()| random.pick(inputs).alias);
+    let shape = random.pick(&["A.t < B.t", "A.t >= B.e", "A.t BETWEEN B.t AND B.e", "A.num <= B.id", "A.num = B.num"]);
+    shape.replace("A.", &format!("{a}.")).replace("B.", &format!("{b}."))
+}
+
+fn sum(random: &mut Random, inputs: &[Input]) -> String {
+    let mut operand = || {
+        let input = random.pick(inputs);
+        let number = input.number(random);
+        if number.has_extremes && random.percent(80) { input.column("num").sql } else { number.sql }
+    };
+    let (a, b, c) = (operand(), operand(), operand());
+    random.pick(&[format!("{a} + {b}"), format!("{a} - {b}"), format!("{a} - ({b} + 2) + {c}")])
 }
 
 /// One of several DISTINCT aggregates, for which DuckDB reads the join from a common table expression.

@@ -11,7 +11,7 @@ use crate::tables::Table;
 /// DuckDB builds every joined row, so this bounds the time of a query on small tables.
 const MAX_JOINED_ROWS: usize = 20_000;
 
-const JOINS: &[(&str, usize)] = &[("", 140), ("LEFT", 36), ("SEMI", 11), ("ANTI", 9), ("RIGHT", 3), ("FULL", 1)];
+const JOINS: &[(&str, usize)] = &[("", 140), ("LEFT", 36), ("SEMI", 11), ("ANTI", 9), ("RIGHT", 3), ("FULL", 12)];
 const KEYS: &[[&str; 2]] = &[["k0", "k0"], ["k0", "k0"], ["k1", "k0"], ["k1", "k1"], ["k2", "k2"]];
 /// Keys among the columns that every table has.
 const SHARED_KEYS: &[[&str; 2]] = &[
@@ -139,6 +139,15 @@ fn conditions(random: &mut Random, parents: &[Input], child: &Input) -> (Vec<Str
         return (inequalities(random, &parent, child), 0.5);
     }
     let first = equality(random, &parent, child);
+    if random.percent(7) {
+        let [from, to] = random.pick(SHARED_KEYS);
+        let second = match random.below(3) {
+            0 => key_equality(random, [(&parent, from), (child, to)]),
+            _ => equality(random, &parent, child),
+        };
+        let more = if random.percent(20) { format!(" AND {}", child.predicate(random)) } else { String::new() };
+        return (vec![format!("({} OR {}{more})", first.sql, second.sql)], first.share + second.share);
+    }
     let mut on = vec![first.sql];
     match random.below(100) {
         0..=11 => on.push(equality(random, &parent, child).sql),

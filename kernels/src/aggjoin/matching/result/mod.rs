@@ -1,12 +1,16 @@
 //! The host's groups and aggregates as those of the kernels, and the way back from the kernels' result to the host's.
 
+mod states;
+
 use super::functions::{Form, classify};
 use super::graph::Graph;
 use super::inputs::Role;
-use crate::aggjoin::query::{Aggregate, Branch, Condition, Function, InputRef, Product, ProductCheck};
+use crate::aggjoin::query::{
+    Aggregate, Branch, Condition, Function, InputRef, Product, ProductCheck, Regression, Spread,
+};
 use crate::column::Kind;
 use crate::expression::polynomial::{self, Leaves};
-use crate::expression::{Class, ColumnId, Op, Scalar, Type, compression};
+use crate::expression::{Class, ColumnId, Constant, Op, Scalar, Type, addends, compression};
 use crate::logical::AggregateCall;
 
 /// What the kernels emit, and how the aggregation's columns follow from that.
@@ -30,6 +34,12 @@ pub enum ResultColumn {
         count: Scalar,
         argument: Type,
     },
+    /// An unfinished state of type `ty`, which is NULL unless it is `present`.
+    State {
+        ty: Type,
+        present: Scalar,
+        fields: Vec<Scalar>,
+    },
 }
 
 /// Adds the groups and aggregates to the graph's query. The error says why one must stay native.
@@ -42,8 +52,8 @@ pub fn translate(graph: &mut Graph, groups: &[Scalar], aggregates: &[AggregateCa
         translator.layout.columns.push(ResultColumn::Value(shown));
     }
     for call in aggregates {
-        let column =
-            translator.aggregate(call).ok_or_else(|| format!("{call} cannot be proved to split across the leaves"))?;
+        let refusal = || format!("{call} mixes columns of several tables, and cannot be proved to split among them");
+        let column = translator.aggregate(call).ok_or_else(refusal)?;
         translator.layout.columns.push(column);
     }
     translator.emit_errors();
@@ -55,12 +65,12 @@ struct Translator<'a, 'b> {
     layout: Layout,
 }
 
-fn emitted_column(index: usize, ty: Type) -> Scalar {
+pub fn emitted_column(index: usize, ty: Type) -> Scalar {
     Scalar::new(Op::Column(ColumnId { table: 0, index }), ty, Vec::new(), None)
 }
 
 /// A group is made by the value itself, and narrowed afterwards.
-fn unnarrowed(group: &Scalar) -> &Scalar {
+pub fn unnarrowed(group: &Scalar) -> &Scalar {
     compression::narrowed(group).map_or(group, unnarrowed)
 }
 
@@ -82,8 +92,11 @@ impl Translator<'_, '_> {
         let group = self.graph.resolve(group);
         let value = unnarrowed(&group);
         let input = if value.ty.round_trips && !value.is_volatile() { self.input(value, Role::Compared) } else { None };
-        let refusal =
-            || format!("the group {group} is volatile, has several leaves, or is of a type that is not supported");
+        let refusal = || match () {
+            () if value.is_volatile() => format!("the group {group} is volatile"),
+            () if value.ty.round_trips => format!("the group {group} mixes columns of several tables"),
+            () => format!("the group {group} is of a type that is not supported"),
+        };
         self.graph.inputs.query.groups.push(input.ok_or_else(refusal)?);
         self.layout.emitted.push(value.ty);
         Ok(group)
@@ -109,37 +122,74 @@ impl Translator<'_, '_> {
             Some(filter) => polynomial::conjuncts(&self.graph.resolve(filter), &self.graph.inputs)?,
             None => Vec::new(),
         };
-        let mut filter = self.conditions(&filter, Condition::True)?;
-        let spans_leaves = arguments.iter().any(|argument| self.graph.inputs.are_spanned_by(argument));
-        let value = match (classify(call)?, &arguments[..]) {
-            // Counting texts or nested values needs only to know which are there.
-            (Form::Count, _) if !spans_leaves && arguments.iter().all(|value| value.ty.kind == Kind::Text) => {
-                let present: Vec<Scalar> = arguments.iter().map(Scalar::is_not_null).collect();
-                filter.extend(self.conditions(&present, Condition::True)?);
-                self.emit(Function::Count, vec![Branch { conditions: filter, products: Vec::new() }], call.ty)
-            }
-            (Form::Count, [value]) => self.emit_split(Function::Count, value, &filter, call.ty)?,
+        let (form, mut filter) = (classify(call)?, self.conditions(&filter, Condition::True)?);
+        if call.state.is_some() {
+            return self.state(call, form, &arguments, filter);
+        }
+        if matches!(form, Form::OfPairs(_) | Form::AverageInPairs(_) | Form::SquaresInPairs(_)) {
+            filter.extend(self.both_present(&arguments)?);
+        }
+        let value = match (form, &arguments[..]) {
+            (Form::Count, _) => self.count(&arguments, filter)?,
             (Form::Sum(sum), [value]) if call.ty.is_decimal() => {
                 return self.emit_split(sum, value, &filter, call.ty).map(ResultColumn::DecimalSum);
             }
             (Form::Sum(sum), [value]) => self.emit_split(sum, value, &filter, call.ty)?,
-            (Form::Average(sum), [value]) => {
-                let branches = self.split(value, &filter)?;
-                let sum =
-                    self.emit(sum, branches.clone(), if value.ty.is_float() { Type::DOUBLE } else { Type::HUGEINT });
-                let count = self.emit(Function::Count, branches, Type::BIGINT);
-                return Some(ResultColumn::Average { sum, count, argument: value.ty });
-            }
+            (Form::Average(sum), [value]) => return self.average(sum, value, &filter),
             (Form::Extreme(function), [value]) => self.extreme(function, value, filter)?,
             (Form::Pick { function, keeps_null }, [payload, order]) => {
                 self.pick(function, order, Some((payload, keeps_null)), filter)?
             }
-            (Form::OfOneLeaf(function), [value]) if !spans_leaves => {
-                self.emit_split(function, value, &filter, call.ty)?
+            (Form::Any { keeps_null }, [value]) => self.any(value, keeps_null, filter)?,
+            (Form::OfOneLeaf(function), [value]) => self.of_one_leaf(function, value, &filter, call.ty)?,
+            (Form::OfPairs(measure), _) => self.of_pairs(measure, &arguments, &filter, call.ty)?,
+            (Form::AverageInPairs(place), _) => return self.average(Function::FloatSum, &arguments[place], &filter),
+            (Form::SquaresInPairs(place), _) => {
+                self.of_one_leaf(Function::Spread(Spread::Squares), &arguments[place], &filter, call.ty)?
             }
             _ => return None,
         };
         Some(ResultColumn::Value(value))
+    }
+
+    /// Counts the rows where the argument, if there is one, is not NULL.
+    fn count(&mut self, arguments: &[Scalar], mut filter: Vec<Condition>) -> Option<Scalar> {
+        match arguments {
+            [] => {}
+            // Counting texts or nested values needs only to know which are there.
+            [value] if value.ty.kind == Kind::Text => {
+                filter.extend(self.conditions(&[value.is_not_null()], Condition::True)?);
+            }
+            _ => return self.emit_split(Function::Count, &arguments[0], &filter, Type::BIGINT),
+        }
+        Some(self.emit(Function::Count, vec![Branch { conditions: filter, products: Vec::new() }], Type::BIGINT))
+    }
+
+    fn average(&mut self, sum: Function, value: &Scalar, filter: &[Condition]) -> Option<ResultColumn> {
+        let branches = self.split(value, filter)?;
+        let sum = self.emit(sum, branches.clone(), if value.ty.is_float() { Type::DOUBLE } else { Type::HUGEINT });
+        let count = self.emit(Function::Count, branches, Type::BIGINT);
+        Some(ResultColumn::Average { sum, count, argument: value.ty })
+    }
+
+    fn of_one_leaf(&mut self, function: Function, value: &Scalar, filter: &[Condition], ty: Type) -> Option<Scalar> {
+        if self.graph.inputs.are_spanned_by(value) { None } else { self.emit_split(function, value, filter, ty) }
+    }
+
+    /// For an aggregate of two arguments, the conditions that neither is NULL.
+    fn both_present(&mut self, arguments: &[Scalar]) -> Option<Vec<Condition>> {
+        self.conditions(if arguments.len() == 2 { arguments } else { &[] }, Condition::NotNull)
+    }
+
+    fn of_pairs(&mut self, measure: Regression, pair: &[Scalar], filter: &[Condition], ty: Type) -> Option<Scalar> {
+        let products = vec![Product { coefficient: 1, factors: self.arguments(pair)? }];
+        Some(self.emit(Function::Regression(measure), vec![Branch { conditions: filter.to_vec(), products }], ty))
+    }
+
+    /// All rows tie, and a state keeps the first that it meets. So several such aggregates show the same joined row.
+    fn any(&mut self, value: &Scalar, keeps_null: bool, filter: Vec<Condition>) -> Option<Scalar> {
+        let tie = Scalar::constant(Constant::Boolean(true), Type::BOOLEAN);
+        self.pick(Function::ArgMin, &tie, Some((value, keeps_null)), filter)
     }
 
     fn arguments(&mut self, scalars: &[Scalar]) -> Option<Vec<InputRef>> {
@@ -174,7 +224,14 @@ impl Translator<'_, '_> {
         Some(branches)
     }
 
-    fn extreme(&mut self, function: Function, value: &Scalar, filter: Vec<Condition>) -> Option<Scalar> {
+    fn extreme(&mut self, function: Function, value: &Scalar, mut filter: Vec<Condition>) -> Option<Scalar> {
+        if self.graph.inputs.are_spanned_by(value) {
+            let addends = self.arguments(&addends::split(value, &self.graph.inputs)?)?;
+            filter.extend(addends.iter().copied().map(Condition::NotNull));
+            let products =
+                addends.into_iter().map(|addend| Product { coefficient: 1, factors: vec![addend] }).collect();
+            return Some(self.emit(function, vec![Branch { conditions: filter, products }], value.ty));
+        }
         if value.ty.class != Class::Interval {
             return self.pick(function, value, None, filter);
         }
