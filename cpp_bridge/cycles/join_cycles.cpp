@@ -13,7 +13,7 @@
 #include "duckdb/planner/operator/logical_filter.hpp"
 #include "duckdb/planner/operator/logical_projection.hpp"
 #include "host/settings.hpp"
-#include "host/trace.hpp"
+#include "plan/decisions.hpp"
 
 namespace merganser {
 
@@ -245,15 +245,11 @@ void VisitCycles(Planning &planning, LogicalOperator &op, const MatchOptions &op
 	for (auto goes_on = IsAggregation(op); goes_on;) {
 		CycleRewriter rewriter(planning, op, options);
 		goes_on = rewriter.Matches();
-		if (TracingPlans()) {
-			for (auto &reason : rewriter.recipe.refusals) {
-				Trace(CYCLE_JOIN, "not used: " + string(reason));
-			}
-		}
-		if (goes_on && TracingPlans()) {
-			Trace(CYCLE_JOIN, "used: " + string(rewriter.recipe.reason));
+		for (auto &reason : rewriter.recipe.refusals) {
+			ReportDecision(planning.context, CYCLE_JOIN, op, false, string(reason));
 		}
 		if (goes_on) {
+			ReportDecision(planning.context, CYCLE_JOIN, op, true, string(rewriter.recipe.reason));
 			rewriter.Rewrite();
 		}
 	}

@@ -1,5 +1,6 @@
 #include "entry/extension.hpp"
 
+#include "explain_joins.hpp"
 #include "host/host_pool.hpp"
 #include "host/settings.hpp"
 #include "passes.hpp"
@@ -12,4 +13,5 @@ extern "C" DUCKDB_CPP_EXTENSION_ENTRY(aggjoin, loader) {
 	merganser::HostPool::RegisterSettings(config);
 	merganser::RegisterSettings(config);
 	merganser::RegisterPasses(loader);
+	merganser::RegisterExplainJoins(loader);
 }

@@ -4,6 +4,7 @@
 #include "duckdb/planner/expression/bound_aggregate_expression.hpp"
 #include "duckdb/planner/operator/logical_distinct.hpp"
 #include "host/settings.hpp"
+#include "plan/decisions.hpp"
 #include "plan/pass.hpp"
 #include "range_join/best_rows.hpp"
 #include "range_join/logical_range_stream.hpp"
@@ -43,9 +44,7 @@ static void StreamRange(Planning &planning, unique_ptr<LogicalOperator> &place, 
 	const auto top = translator.ReadOperator(place);
 	rust::String summary;
 	auto recipes = match_range_join(translator.plan, top, {force, TrustsStatistics(planning)}, summary);
-	if (TracingPlans()) {
-		Trace(RANGE_STREAM, (recipes.empty() ? "not used for " + place->GetName() + ": " : "used: ") + string(summary));
-	}
+	ReportDecision(planning.context, RANGE_STREAM, *place, !recipes.empty(), string(summary));
 	if (!recipes.empty()) {
 		auto &join = translator.places[recipes[0].join].get();
 		join = make_uniq<LogicalRangeStream>(planning.context, std::move(join), std::move(recipes), translator,
@@ -62,9 +61,6 @@ static void StreamBestRows(Planning &planning, unique_ptr<LogicalOperator> &plac
 	    ReadOrderedJoin(translator, join.join_type, conditions, best.order, join.children[0], join.children[1]);
 	auto found = match_best_join(translator.plan, top, best.rows, TrustsStatistics(planning));
 	const auto is_used = !found.recipes.empty();
-	if (TracingPlans()) {
-		Trace(RANGE_STREAM, (is_used ? "used: " : "not used for a subquery's best rows: ") + string(found.summary));
-	}
 	if (found.is_asof) {
 		// Statistics may have made another condition always true
 		const auto is_idle = [](const JoinCondition &condition) {
@@ -73,6 +69,7 @@ static void StreamBestRows(Planning &planning, unique_ptr<LogicalOperator> &plac
 		conditions.erase(std::remove_if(conditions.begin(), conditions.end(), is_idle), conditions.end());
 		return;
 	}
+	ReportDecision(planning.context, RANGE_STREAM, join, is_used, string(found.summary));
 	place = RankPartners(planning.optimizer.binder, join, std::move(best));
 	if (is_used) {
 		place = make_uniq<LogicalRangeStream>(planning.context, std::move(place), std::move(found.recipes), translator,
@@ -87,8 +84,8 @@ static void VisitRanges(Planning &planning, unique_ptr<LogicalOperator> &place) 
 	if (MayMatchRange(place)) {
 		if (const auto mode = ModeOf(planning.context, RANGE_STREAM_SETTING); mode != "off") {
 			StreamRange(planning, place, mode == "force");
-		} else if (TracingPlans()) {
-			Trace(RANGE_STREAM, "not used: range_stream_mode is 'off'");
+		} else {
+			ReportDecision(planning.context, RANGE_STREAM, *place, false, "range_stream_mode is 'off'");
 		}
 	}
 	const auto is_ours = LogicalStream::Is(*place, RANGE_STREAM);

@@ -2,7 +2,6 @@
 
 #include "aggjoin/match/finishers.hpp"
 #include "cycles/logical_cycle_join.hpp"
-#include "duckdb/catalog/catalog_entry/table_catalog_entry.hpp"
 #include "duckdb/planner/operator/logical_distinct.hpp"
 #include "duckdb/storage/buffer_manager.hpp"
 #include "host/settings.hpp"
@@ -57,36 +56,10 @@ Match MakeMatch(const PlanTranslator &translator, const MatchRecipe &recipe, rus
 	return match;
 }
 
-static void ListTables(const LogicalOperator &op, vector<string> &names) {
-	string name;
-	if (op.type == LogicalOperatorType::LOGICAL_GET) {
-		auto &get = op.Cast<LogicalGet>();
-		const auto reads_files = get.parameters.size() == 1 && get.parameters[0].type().id() == LogicalTypeId::VARCHAR;
-		name = get.GetTable() ? TextOf(get.GetTable()->name)
-		       : reads_files  ? get.parameters[0].ToSQLString()
-		                      : TextOf(get.function.GetName());
-	} else if (op.children.empty()) {
-		name = "a subquery";
-	}
-	if (!name.empty() && std::find(names.begin(), names.end(), name) == names.end()) {
-		names.push_back(std::move(name));
-	}
-	for (auto &child : op.children) {
-		ListTables(*child, names);
-	}
-}
-
-//! What the user calls the tables and files that a plan reads
-static string TablesOf(const LogicalOperator &op) {
-	vector<string> names;
-	ListTables(op, names);
-	return StringUtil::Join(names, " and ");
-}
-
 Match MatchAggregation(Planning &planning, unique_ptr<LogicalOperator> &aggregation, const MatchOptions &options) {
 	Match match;
 	if (auto &source = *SourceOf(aggregation->children[0]); !IsJoin(source) && !LogicalCycleJoin::Is(source)) {
-		match.reason = "it does not read a join directly";
+		match.reason = "something other than a filter lies between the aggregate and the join, such as a LIMIT or a window";
 		return match;
 	}
 	PlanTranslator translator(planning.context, planning.knowledge);
@@ -96,9 +69,6 @@ Match MatchAggregation(Planning &planning, unique_ptr<LogicalOperator> &aggregat
 	match = MakeMatch(translator, recipe, std::move(planner));
 	if (recipe.may_need_stages) {
 		MatchStages(planning, translator, top, options, recipe, match);
-	}
-	if (match.leaves.empty()) {
-		match.reason = "over " + TablesOf(*aggregation) + ", " + match.reason;
 	}
 	return match;
 }

@@ -1,13 +1,14 @@
 // Puts AGGJOIN in the place of each aggregation that matches.
 
 #include "aggjoin/operators/logical_aggjoin.hpp"
+#include "cycles/logical_cycle_join.hpp"
 #include "duckdb/planner/binder.hpp"
 #include "duckdb/planner/expression/bound_columnref_expression.hpp"
 #include "duckdb/planner/operator/logical_cteref.hpp"
 #include "duckdb/planner/operator/logical_filter.hpp"
 #include "duckdb/planner/operator/logical_materialized_cte.hpp"
 #include "duckdb/planner/operator/logical_projection.hpp"
-#include "host/trace.hpp"
+#include "plan/decisions.hpp"
 
 namespace merganser {
 
@@ -72,12 +73,19 @@ static unique_ptr<LogicalOperator> ShareScans(Binder &binder, Match &match) {
 	                                         CTEMaterialize::CTE_MATERIALIZE_ALWAYS);
 }
 
-static void Fuse(Planning &planning, unique_ptr<LogicalOperator> &place, const MatchOptions &options) {
-	if (IsAggregation(*place)) {
-		auto match = MatchAggregation(planning, place, options);
-		if (TracingPlans()) {
-			Trace("AGGJOIN", (match.leaves.empty() ? "native: " : "fused: ") + match.reason);
-		}
+//! Whether there is a join under the aggregation, with no other aggregation in between
+static bool ReadsJoin(const LogicalOperator &op) {
+	return std::any_of(op.children.begin(), op.children.end(), [](auto &child) {
+		return IsJoin(*child) || LogicalCycleJoin::Is(*child) || (!IsAggregation(*child) && ReadsJoin(*child));
+	});
+}
+
+//! There are no options if aggjoin_mode is 'off'
+static void Fuse(Planning &planning, unique_ptr<LogicalOperator> &place, const std::optional<MatchOptions> &options) {
+	if (IsAggregation(*place) && ReadsJoin(*place)) {
+		auto match = options ? MatchAggregation(planning, place, *options) : Match();
+		ReportDecision(planning.context, "AGGJOIN", *place, !match.leaves.empty(),
+		               options ? match.reason : "aggjoin_mode is 'off'");
 		if (match.stages) {
 			for (auto &leaf : FuseStages(planning, place, *match.stages)) {
 				Fuse(planning, leaf, options);
@@ -100,11 +108,7 @@ static void Fuse(Planning &planning, unique_ptr<LogicalOperator> &place, const M
 }
 
 void FuseAggregations(Planning &planning) {
-	if (const auto options = OptionsFor(planning)) {
-		Fuse(planning, planning.plan, *options);
-	} else if (TracingPlans() && AnyOperator(*planning.plan, IsAggregation)) {
-		Trace("AGGJOIN", "native: aggjoin_mode is 'off'");
-	}
+	Fuse(planning, planning.plan, OptionsFor(planning));
 }
 
 } // namespace merganser

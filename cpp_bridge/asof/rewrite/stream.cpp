@@ -8,7 +8,7 @@
 #include "duckdb/planner/expression/bound_columnref_expression.hpp"
 #include "duckdb/planner/logical_operator_visitor.hpp"
 #include "host/settings.hpp"
-#include "host/trace.hpp"
+#include "plan/decisions.hpp"
 #include "plan/pass.hpp"
 
 namespace merganser {
@@ -59,13 +59,14 @@ private:
 	void Rewrite(unique_ptr<LogicalOperator> &place) {
 		auto &join = place->Cast<LogicalComparisonJoin>();
 		if (const auto reason = ReasonToDecline(join); !reason.empty()) {
-			return Report("not used: " + reason);
+			return ReportDecision(context, ASOF_STREAM, join, false, reason);
 		}
 		auto unread = UnreadColumns(*join.children[1]);
 		const auto right_input = NumberRightInput(join.children[1]);
 		auto stream = make_uniq<LogicalAsOfStream>(context, std::move(place), std::move(unread), right_input);
-		Report(stream->HoldsLeft() ? "used: the left side looks small, so it is read first and filters the right"
-		                           : "used: the right side is indexed, and the left streams");
+		ReportDecision(context, ASOF_STREAM, *stream, true,
+		               stream->HoldsLeft() ? "the left side looks small, so it is read first and filters the right"
+		                                   : "the right side is indexed, and the left streams");
 		place = std::move(stream);
 	}
 
@@ -127,12 +128,6 @@ private:
 			unread.push_back(complete && read.count(binding) == 0);
 		}
 		return unread;
-	}
-
-	static void Report(const string &message) {
-		if (TracingPlans()) {
-			Trace(ASOF_STREAM, message);
-		}
 	}
 
 	Planning &planning;

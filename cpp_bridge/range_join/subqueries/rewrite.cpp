@@ -8,6 +8,7 @@
 #include "duckdb/planner/planner_extension.hpp"
 #include "duckdb/planner/subquery/recursive_dependent_join_planner.hpp"
 #include "host/settings.hpp"
+#include "plan/decisions.hpp"
 #include "range_join/subqueries/subquery_join.hpp"
 
 namespace merganser {
@@ -73,8 +74,8 @@ public:
 private:
 	bool Accepts(SubqueryJoin &candidate) const {
 		const auto reason = candidate.ReasonToDecline(around);
-		if (TracingPlans()) {
-			Trace(RANGE_STREAM, reason.empty() ? "a subquery becomes a join" : "a subquery stays one: " + reason);
+		if (!reason.empty()) {
+			ReportDecision(planning.context, RANGE_STREAM, join, false, "a subquery stays one, because " + reason);
 		}
 		return reason.empty();
 	}
