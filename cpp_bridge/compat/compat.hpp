@@ -87,6 +87,9 @@ inline bool IsPlainColumn(const LogicalGet &get, idx_t column) {
 unique_ptr<BaseStatistics> ScanStatistics(ClientContext &context, LogicalGet &get, idx_t column);
 //! The estimated rows of the scan before its filters
 idx_t ScanRows(ClientContext &context, LogicalGet &get);
+//! The hashes of a column's values in a few stretches of rows. There are none if the scan filters that column or is
+//! not of a stored table, and before DuckDB 2.
+vector<vector<hash_t>> SampleHashes(ClientContext &context, LogicalGet &get, idx_t column);
 //! The scan's filters as conditions on `columns`, which has an expression for each of its column ids
 vector<unique_ptr<Expression>> ScanFilters(const LogicalGet &get, const vector<unique_ptr<Expression>> &columns);
 

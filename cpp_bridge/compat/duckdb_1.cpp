@@ -208,6 +208,8 @@ idx_t ScanRows(ClientContext &context, LogicalGet &get) {
 	return source && source->has_estimated_cardinality ? source->estimated_cardinality : 1;
 }
 
+vector<vector<hash_t>> SampleHashes(ClientContext &, LogicalGet &, idx_t) { return {}; }
+
 vector<unique_ptr<Expression>> ScanFilters(const LogicalGet &get, const vector<unique_ptr<Expression>> &columns) {
 	vector<unique_ptr<Expression>> conditions;
 	auto &ids = get.GetColumnIds();

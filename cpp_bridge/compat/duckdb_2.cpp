@@ -1,5 +1,6 @@
 #include "compat/compat.hpp"
 
+#include "duckdb/catalog/catalog_entry/table_catalog_entry.hpp"
 #include "duckdb/common/vector/struct_vector.hpp"
 #include "duckdb/common/vector_operations/vector_operations.hpp"
 #include "duckdb/main/client_context.hpp"
@@ -10,6 +11,9 @@
 #include "duckdb/planner/logical_operator_deep_copy.hpp"
 #include "duckdb/planner/operator/logical_explain.hpp"
 #include "duckdb/storage/buffer/buffer_pool.hpp"
+#include "duckdb/storage/data_table.hpp"
+#include "duckdb/storage/table/scan_state.hpp"
+#include "duckdb/transaction/duck_transaction.hpp"
 
 namespace merganser {
 
@@ -119,6 +123,41 @@ unique_ptr<BaseStatistics> ScanStatistics(ClientContext &context, LogicalGet &ge
 }
 
 idx_t ScanRows(ClientContext &context, LogicalGet &get) { return get.EstimateSourceCardinality(context); }
+
+vector<vector<hash_t>> SampleHashes(ClientContext &context, LogicalGet &get, idx_t column) {
+	constexpr idx_t STRETCHES = 2;
+	auto table = get.GetTable();
+	if (!table || !table->IsDuckTable() || get.table_filters.HasFilter(ProjectionIndex(column))) {
+		return {};
+	}
+	auto &id = get.GetColumnIds()[column];
+	auto &storage = table->GetStorage();
+	ParallelTableScanState row_groups;
+	storage.InitializeParallelScan(context, row_groups, {id});
+	vector<vector<hash_t>> stretches;
+	// Each stretch is the first vector of a row group
+	while (stretches.size() < STRETCHES) {
+		TableScanState scan;
+		scan.Initialize({table->GetStorageIndex(id)}, context);
+		if (!storage.NextParallelScan(context, row_groups, scan).IsValid()) {
+			break;
+		}
+		DataChunk rows;
+		rows.Initialize(context, {get.GetColumnType(id)});
+		storage.Scan(DuckTransaction::Get(context, table->catalog), rows, scan);
+		Vector hashes(LogicalType::HASH);
+		Flatten(rows.data[0], rows.size());
+		VectorOperations::Hash(rows.data[0], hashes, rows.size());
+		Flatten(hashes, rows.size());
+		auto &stretch = stretches.emplace_back();
+		for (idx_t row = 0; row < rows.size(); row++) {
+			if (!FlatVector::IsNull(rows.data[0], row)) {
+				stretch.push_back(FlatVector::GetData<hash_t>(hashes)[row]);
+			}
+		}
+	}
+	return stretches;
+}
 
 vector<unique_ptr<Expression>> ScanFilters(const LogicalGet &get, const vector<unique_ptr<Expression>> &columns) {
 	vector<unique_ptr<Expression>> conditions;

@@ -1,8 +1,11 @@
 //! What matching an aggregation gives C++. `merganser_kernels::aggjoin::matching` explains the parts.
 
+use std::collections::HashMap;
+
 use merganser_kernels::aggjoin::matching::stages::{self, Merge, Rival};
 use merganser_kernels::aggjoin::matching::{self, Match, MatchedLeaf, Options, ResultColumn};
 use merganser_kernels::aggjoin::plan::Plan;
+use merganser_kernels::logical::skew;
 
 use crate::guard::{Guarded, guard};
 use crate::plan::ffi::{AggregateForm, PlanForm};
@@ -15,6 +18,7 @@ pub mod ffi {
         force: bool,
         trust_statistics: bool,
         memory_limit: u64,
+        is_skewed: bool,
     }
 
     struct InputRecipe {
@@ -88,6 +92,27 @@ pub mod ffi {
         kept: Vec<usize>,
     }
 
+    struct ScannedKey {
+        scan: usize,
+        column: usize,
+        rows: f64,
+    }
+
+    struct SampledJoin {
+        smaller: ScannedKey,
+        larger: ScannedKey,
+    }
+
+    struct Stretch {
+        hashes: Vec<u64>,
+    }
+
+    struct KeySample {
+        /// Of the whole side.
+        rows: f64,
+        stretches: Vec<Stretch>,
+    }
+
     extern "C++" {
         include!("merganser-bridge/src/plan.rs.h");
 
@@ -101,7 +126,31 @@ pub mod ffi {
 
     extern "Rust" {
         fn aggjoin_supports(plan: &PlanForm, aggregate: &AggregateForm) -> Result<bool>;
+        fn keys_to_sample(plan: &PlanForm, aggregation: usize) -> Result<Vec<SampledJoin>>;
+        fn has_common_key(sample: &KeySample) -> Result<bool>;
+        fn is_skewed(first: &KeySample, second: &KeySample) -> Result<bool>;
     }
+}
+
+fn keys_to_sample(plan: &PlanForm, aggregation: usize) -> Guarded<Vec<ffi::SampledJoin>> {
+    guard(|| {
+        let plan = Reader::new(plan).plan();
+        let key = |skew::ScannedKey { scan, column, rows }| ffi::ScannedKey { scan, column, rows };
+        let joins = skew::keys_to_sample(&plan, plan[aggregation].children[0]).into_iter();
+        Ok(joins.map(|[smaller, larger]| ffi::SampledJoin { smaller: key(smaller), larger: key(larger) }).collect())
+    })
+}
+
+fn common_values(sample: &ffi::KeySample) -> HashMap<u64, f64> {
+    skew::common_values(&Vec::from_iter(sample.stretches.iter().map(|stretch| &stretch.hashes[..])))
+}
+
+fn has_common_key(sample: &ffi::KeySample) -> Guarded<bool> {
+    guard(|| Ok(!common_values(sample).is_empty()))
+}
+
+fn is_skewed(first: &ffi::KeySample, second: &ffi::KeySample) -> Guarded<bool> {
+    guard(|| Ok(skew::is_skewed([&common_values(first), &common_values(second)], [first.rows, second.rows])))
 }
 
 fn aggjoin_supports(plan: &PlanForm, aggregate: &AggregateForm) -> Guarded<bool> {
@@ -111,7 +160,8 @@ fn aggjoin_supports(plan: &PlanForm, aggregate: &AggregateForm) -> Guarded<bool>
 impl From<&ffi::MatchOptions> for Options {
     fn from(options: &ffi::MatchOptions) -> Self {
         let memory_limit = options.memory_limit.try_into().unwrap_or(usize::MAX);
-        Self { force: options.force, trust_statistics: options.trust_statistics, memory_limit }
+        let &ffi::MatchOptions { force, trust_statistics, is_skewed, .. } = options;
+        Self { force, trust_statistics, memory_limit, is_skewed }
     }
 }
 

@@ -1,6 +1,7 @@
 #include "aggjoin/match/match.hpp"
 
 #include "aggjoin/match/finishers.hpp"
+#include "aggjoin/match/skew.hpp"
 #include "cycles/logical_cycle_join.hpp"
 #include "duckdb/planner/operator/logical_distinct.hpp"
 #include "duckdb/storage/buffer_manager.hpp"
@@ -20,7 +21,7 @@ std::optional<MatchOptions> OptionsFor(Planning &planning) {
 		return std::nullopt;
 	}
 	return MatchOptions {mode == "force", TrustsStatistics(planning),
-	                     BufferManager::GetBufferManager(planning.context).GetMaxMemory()};
+	                     BufferManager::GetBufferManager(planning.context).GetMaxMemory(), false};
 }
 
 static unique_ptr<Expression> MakeResult(const ExpressionTranslator &translator, const ResultRecipe &recipe) {
@@ -56,19 +57,29 @@ Match MakeMatch(const PlanTranslator &translator, const MatchRecipe &recipe, rus
 	return match;
 }
 
+static Match MatchTranslated(Planning &planning, PlanTranslator &translator, size_t top, const MatchOptions &options) {
+	MatchRecipe recipe {};
+	auto planner = match_aggjoin(translator.plan, top, options, recipe);
+	auto match = MakeMatch(translator, recipe, std::move(planner));
+	if (recipe.may_need_stages) {
+		MatchStages(planning, translator, top, options, recipe, match);
+	}
+	return match;
+}
+
 Match MatchAggregation(Planning &planning, unique_ptr<LogicalOperator> &aggregation, const MatchOptions &options) {
 	Match match;
 	if (auto &source = *SourceOf(aggregation->children[0]); !IsJoin(source) && !LogicalCycleJoin::Is(source)) {
-		match.reason = "something other than a filter lies between the aggregate and the join, such as a LIMIT or a window";
+		match.reason = "something other than a filter lies between the aggregate and the join, such as a LIMIT";
 		return match;
 	}
 	PlanTranslator translator(planning.context, planning.knowledge);
 	const auto top = translator.ReadOperator(aggregation);
-	MatchRecipe recipe {};
-	auto planner = match_aggjoin(translator.plan, top, options, recipe);
-	match = MakeMatch(translator, recipe, std::move(planner));
-	if (recipe.may_need_stages) {
-		MatchStages(planning, translator, top, options, recipe, match);
+	match = MatchTranslated(planning, translator, top, options);
+	if (match.leaves.empty() && !options.force && HasSkewedJoin(planning.context, translator, top)) {
+		auto skewed = options;
+		skewed.is_skewed = true;
+		match = MatchTranslated(planning, translator, top, skewed);
 	}
 	return match;
 }

@@ -14,4 +14,4 @@ mod table;
 pub use direct::{Bounds, Grid};
 pub use format::{KeyColumn, KeyFormat, Keys};
 pub use numbering::Numbering;
-pub use table::{KeyTable, Shards, SharedGrid, StoredState};
+pub use table::{KeyTable, Shards, SharedGrid, SharedShards, StoredState};

@@ -4,6 +4,7 @@
 pub mod pairs;
 mod rows;
 pub mod safety;
+pub mod skew;
 pub mod statistics;
 
 use std::fmt;

@@ -20,5 +20,9 @@ pub fn many_pairs(statistics: &Statistics, rows: [f64; 2], keys: &[[Scalar; 2]])
     let guess = rows[0].min(rows[1]) / ROWS_PER_UNKNOWN_KEY;
     let keys = distinct(0).into_iter().chain(distinct(1)).reduce(f64::max).unwrap_or(guess);
     let pairs = rows[0] * rows[1] / keys.max(1.0);
-    (pairs >= FEWEST_PAIRS.max(PAIRS_PER_ROW * (rows[0] + rows[1]))).then_some(pairs)
+    are_many(pairs, rows).then_some(pairs)
+}
+
+pub(super) fn are_many(pairs: f64, rows: [f64; 2]) -> bool {
+    pairs >= FEWEST_PAIRS.max(PAIRS_PER_ROW * (rows[0] + rows[1]))
 }

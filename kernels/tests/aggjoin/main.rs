@@ -183,6 +183,31 @@ fn keys_that_statistics_call_unique_agree_with_the_model() {
 }
 
 #[test]
+fn sparse_keys_that_may_be_unique_agree_with_the_model() {
+    let (mut kept, mut abandoned) = (0, 0);
+    for seed in 0..400 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut case = Case::random(rng, 3, if seed % 100 == 0 { 3000 } else { 16 });
+        for (leaf, (rows, description)) in case.rows.iter_mut().zip(&mut case.query.leaves).enumerate() {
+            rows.iter_mut().zip(0..).for_each(|(row, key)| row[0] = row[0].map(|_| key));
+            // In one case of three, the last key repeats.
+            if let Some(row) = rows.last_mut().filter(|_| seed % 3 == 0) {
+                row[0] = Some(0);
+            }
+            description.rows = if leaf == 0 { 1e6 } else { 1e5 };
+            description.unfiltered_rows = description.rows;
+            for (input, distinct) in description.inputs.iter_mut().zip([description.rows, 3.0]) {
+                (input.distinct, input.dense, input.range) = (Some(distinct), false, None);
+            }
+        }
+        let reports = check(seed, &case, Machine::new(rng.usize(1..4), false), usize::MAX).unwrap();
+        kept += usize::from(reports.iter().any(|leaf| leaf.coded && !leaf.lists && leaf.shards > 1));
+        abandoned += usize::from(seed % 3 == 0 && reports.iter().any(|leaf| leaf.lists));
+    }
+    assert!(kept > 10 && abandoned > 10, "{kept} tables kept, {abandoned} abandoned");
+}
+
+#[test]
 fn long_lists_agree_with_the_model() {
     for seed in 0..300 {
         let mut rng = Rng::with_seed(seed);

@@ -8,3 +8,4 @@ mod polynomials;
 mod rows;
 mod safety;
 mod search;
+mod skew;

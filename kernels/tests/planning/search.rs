@@ -10,7 +10,11 @@ fn aggregate(mut builder: Builder, input: OperatorId, name: &str, argument: Scal
     let ty = if name == "sum" { Type::HUGEINT } else { argument.ty };
     let aggregates = vec![aggregate_call(name, ty, &[&argument])];
     let top = builder.add(Kind::Aggregate { groups: Vec::new(), aggregates, has_grouping_sets: false }, &[input], 1);
-    match_aggregation(&builder.plan, top, Options { force: true, trust_statistics: true, memory_limit: 1 << 30 })
+    match_aggregation(
+        &builder.plan,
+        top,
+        Options { force: true, trust_statistics: true, memory_limit: 1 << 30, is_skewed: false },
+    )
 }
 
 fn leaves(builder: Builder, input: OperatorId, argument: &Scalar) -> Result<Vec<OperatorId>, String> {

@@ -37,6 +37,8 @@ pub struct Options {
     pub trust_statistics: bool,
     /// In bytes.
     pub memory_limit: usize,
+    /// Some join has a [very common key](crate::logical::skew), so the estimates of the native plan are far too low.
+    pub is_skewed: bool,
 }
 
 pub struct Match {
@@ -176,14 +178,15 @@ fn gate(
     refinement: Option<Refinement>,
     options: Options,
 ) -> Result<Match, String> {
-    if !options.force && refinement.is_none() && plan.costs.gain() <= 0.0 {
+    if !options.force && !options.is_skewed && refinement.is_none() && plan.costs.gain() <= 0.0 {
         return Err(format!("it would be no faster by a safe margin ({}); {FORCE_ADVICE}", plan.costs));
     }
     if !options.force && plan.costs.spills_every_pair(options.memory_limit) {
         return Err("the groups would not fit in memory, and are nearly as many as the joined rows".into());
     }
     let shares_scans = refinement.is_none() && shares_scans(logical, &leaves, &plan, options.memory_limit);
-    let reason = format!("{} leaves, {}", leaves.len(), plan.costs);
+    let skew = if options.is_skewed { ", but a sample shows a very common key" } else { "" };
+    let reason = format!("{} leaves, {}{skew}", leaves.len(), plan.costs);
     Ok(Match { leaves, layout, plan, shares_scans, reason, refinement })
 }
 

@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use std::fmt;
 
 use super::hub::HubKind;
+use super::node::Uniqueness;
 use super::tree::{Edge, Graph, Tree};
 use crate::aggjoin::query::{Equality, Input, InputRef, JoinKind, Leaf, Query};
 use crate::column::Kind;
@@ -85,6 +86,8 @@ const UNIQUE_REPEATS: f64 = 1.4;
 const MOST_SLOTS_PER_ROW: f64 = 32.0;
 /// Its groups get codes, which must stay in cache.
 const MOST_UNIQUE_CODES: f64 = 30_000.0;
+/// Lists of fewer rows are built within the cache, and are as quick as one table for unique keys that are not dense.
+const FEWEST_SPARSE_UNIQUE_ROWS: f64 = 100_000.0;
 
 /// A root table of more than this part of the memory limit spills.
 const SPILLING_SHARE: f64 = 0.5;
@@ -119,8 +122,8 @@ pub struct TableSize {
     pub coding_limit: f64,
     /// Whether it is ordered, and has so many rows for each key and time that merging them pays.
     pub times_repeat: bool,
-    /// See [`Expected`](super::node::Expected) for these two.
-    pub is_unique: bool,
+    pub uniqueness: Uniqueness,
+    /// See [`Expected::offers_codes`](super::node::Expected::offers_codes).
     pub offers_codes: bool,
 }
 
@@ -217,6 +220,12 @@ fn is_dimension(query: &Query, key: &[InputRef], rows: f64) -> bool {
         let all_rows = query.leaves[at.leaf].unfiltered_rows;
         all_rows <= slots.min(UNIQUE_REPEATS * distinct_keys(query, key)) && slots <= MOST_SLOTS_PER_ROW * rows.max(1e3)
     })
+}
+
+/// Whether a leaf may well have one row for each of these keys, which no grid can hold.
+fn are_sparse_ids(query: &Query, key: &[InputRef]) -> bool {
+    key.iter().any(|&at| !query.input(at).dense)
+        && query.leaves[key[0].leaf].unfiltered_rows <= UNIQUE_REPEATS * distinct_keys(query, key)
 }
 
 fn inputs_at(query: &Query, inputs: &[InputRef]) -> Vec<Input> {
@@ -378,11 +387,21 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         let has_table = hub != Some(HubKind::Pairing { distinct: true });
 
         let is_child_of_hub = tree.hub.is_some() && tree.edges[tree.root()].iter().any(|edge| edge.child == leaf);
-        let is_unique = !is_child_of_hub
+        let may_be_unique = !is_child_of_hub
             && times[leaf].is_empty()
             && fan_out <= UNIQUE_REPEATS
-            && is_dimension(query, &keys_up[leaf], rows.min(read))
             && distinct_if_known(query, &carried).is_none_or(|codes| codes <= MOST_UNIQUE_CODES);
+        let uniqueness = match may_be_unique {
+            true if is_dimension(query, &keys_up[leaf], rows.min(read)) => Uniqueness::Dense,
+            true if !carried.is_empty()
+                && rows >= FEWEST_SPARSE_UNIQUE_ROWS
+                && are_sparse_ids(query, &keys_up[leaf]) =>
+            {
+                Uniqueness::Sparse
+            }
+            _ => Uniqueness::None,
+        };
+        let is_unique = uniqueness == Uniqueness::Dense;
         let entries = if is_unique { keys } else { entries };
         let coding_limit = pairs / ROWS_PER_CODED_ENTRY;
         let mut pairing = 0.0;
@@ -390,9 +409,9 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
             let mut groups = inputs_at(query, &shapes[child].carried);
             let codes = distinct_keys(query, &shapes[child].carried).min(shapes[child].entries);
             let as_codes = vec![Input { kind: Kind::I64, dense: true, distinct: Some(codes), ..groups[0] }];
+            let has_few_entries = entries <= coding_limit || distinct_if_known(query, &key).is_none();
+            estimate.tables[child].offers_codes = is_unique || has_table && has_few_entries;
             if shapes[child].is_unique {
-                let has_few_entries = entries <= coding_limit || distinct_if_known(query, &key).is_none();
-                estimate.tables[child].offers_codes = is_unique || has_table && has_few_entries;
                 filled_key.extend(if estimate.tables[child].offers_codes { as_codes } else { groups });
                 continue;
             }
@@ -428,7 +447,7 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         let distinct_times = times[leaf].iter().map(|&time| distinct_keys(query, &[time])).reduce(f64::max);
         let times_repeat =
             distinct_times.is_some_and(|times| entries * times <= MOST_MERGED_TIMES.min(pairs / LEAST_ROWS_PER_TIME));
-        estimate.tables[leaf] = TableSize { rows: pairs, entries, times_repeat, is_unique, ..TableSize::default() };
+        estimate.tables[leaf] = TableSize { rows: pairs, entries, times_repeat, uniqueness, ..TableSize::default() };
         estimate.groups = entries;
         estimate.root_rows = pairs;
         shapes[leaf] = Shape { keys, entries, carried, aggregates, is_unique };

@@ -13,7 +13,7 @@ use std::fmt;
 
 pub use cost::Costs;
 pub(super) use hub::{Hub, HubKind};
-pub(super) use node::{Accumulation, Node, Offer, Operand, Probe, Reading, Repeats};
+pub(super) use node::{Accumulation, Node, Offer, Operand, Probe, Reading, Repeats, Uniqueness};
 pub use sharing::Sharing;
 
 use super::aggregates::Output;

@@ -78,6 +78,18 @@ pub struct Node {
     pub expected: Expected,
 }
 
+/// Whether no two rows of a node have the same key towards the parent.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Uniqueness {
+    /// They may have, or it does not matter.
+    #[default]
+    None,
+    /// Statistics say so, and that the keys are dense.
+    Dense,
+    /// The keys are not dense, and nothing says that they repeat.
+    Sparse,
+}
+
 /// The planner's estimates for a node. They affect only its speed.
 #[derive(Clone, Default)]
 pub struct Expected {
@@ -92,8 +104,7 @@ pub struct Expected {
     pub ranges: Vec<Option<(i64, i64)>>,
     /// It pays to give codes to the groups of its lists if they have at most so many entries.
     pub coding_limit: usize,
-    /// No two rows have the same key towards the parent, and those keys are dense.
-    pub is_unique: bool,
+    pub uniqueness: Uniqueness,
     /// Its parent does better with codes than with the groups that it carries, if it has codes anyway.
     pub offers_codes: bool,
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::cost::TableSize;
 use super::hub::HubKind;
-use super::node::{Accumulation, Expected, Node, Offer, Operand, Probe, Reading, Repeats};
+use super::node::{Accumulation, Expected, Node, Offer, Operand, Probe, Reading, Repeats, Uniqueness};
 use super::tree::{Edge, Group, Tree};
 use crate::aggjoin::aggregates::{self, IntegerSum, Output, StateKind, Term};
 use crate::aggjoin::query::{Condition, Equality, JoinKind, Query};
@@ -95,7 +95,7 @@ pub fn compile(query: &Query, tree: &Tree, tables: &[TableSize]) -> Program {
             keys: tables[leaf].entries as usize,
             visits: query.leaves[leaf].rows.max(parent_rows) as usize,
             coding_limit: if can_code { tables[leaf].coding_limit as usize } else { 0 },
-            is_unique: tables[leaf].is_unique && node.states.texts().is_empty(),
+            uniqueness: if node.states.texts().is_empty() { tables[leaf].uniqueness } else { Uniqueness::None },
             offers_codes: can_code && tables[leaf].offers_codes,
             ranges: node.expected.ranges,
         };

@@ -12,6 +12,7 @@
 mod growth;
 mod shards;
 mod shared_grid;
+mod shared_shards;
 mod states;
 mod stretch;
 
@@ -20,6 +21,7 @@ use std::ops::Range;
 use growth::Novelty;
 pub use shards::Shards;
 pub use shared_grid::SharedGrid;
+pub use shared_shards::SharedShards;
 use states::StateTexts;
 pub use states::StoredState;
 

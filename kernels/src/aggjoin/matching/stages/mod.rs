@@ -222,7 +222,7 @@ impl Stager<'_> {
         let loses_to_rival = self.rival.is_some_and(|rival| rival.leaves >= leaves.len() && rival.cost <= fused);
         // A lone AGGJOIN that makes no group in vain is judged as any other is.
         let is_plain = merges.is_none() && parts[0].filter.is_none() && parts[0].found.plan.costs.gain() > 0.0;
-        if loses_to_rival || !(self.options.force || is_plain || fused < native) {
+        if loses_to_rival || !(self.options.force || self.options.is_skewed || is_plain || fused < native) {
             return Err(format!("it would be no faster ({reason}); {}", super::FORCE_ADVICE));
         }
         Ok(Stages { parts, merges, kept, reason })
