@@ -1,6 +1,6 @@
 # The tests that need a build of DuckDB and are written in Rust. docs/testing.md describes them.
 
-QUERIES ?= 25000
+QUERIES ?= 20000
 SEED ?= $(shell date +%s)
 
 DIFFERENTIAL := cargo run --quiet --bin differential --
@@ -16,7 +16,7 @@ test-differential: shell extension $(OFFICIAL)
 	$(DIFFERENTIAL)
 	$(DIFFERENTIAL) --seed 1000 --shell $(OFFICIAL) --before "LOAD '$(abspath $(EXTENSION))'"
 
-# QUERIES for each operator on small tables, then a few on tables that spill.
+# QUERIES of each of the five kinds on small tables, then a few on tables that spill.
 test-differential-long: shell $(OFFICIAL)
 	$(DIFFERENTIAL) --seed $(SEED) --queries $(QUERIES) --plans-every 20
 	$(DIFFERENTIAL) --seed $(SEED) --queries $$(($(QUERIES) / 100)) --large --before "SET memory_limit = '100MB'"

@@ -226,8 +226,8 @@ private:
 			auto &column = projection->expressions[output]->Cast<BoundColumnRefExpression>();
 			from_bags.replacement_bindings.emplace_back(column.Binding(), bindings[output]);
 		}
-		return make_uniq<LogicalCycleJoin>(std::move(projection), CycleBag {plans, number, string(bag.summary)},
-		                                   std::move(inputs));
+		return make_uniq<LogicalCycleJoin>(planning.context, std::move(projection),
+		                                   CycleBag {plans, number, string(bag.summary)}, std::move(inputs));
 	}
 
 	Planning &planning;

@@ -6,9 +6,9 @@
 
 namespace merganser {
 
-LogicalCycleJoin::LogicalCycleJoin(unique_ptr<LogicalOperator> projection, CycleBag bag, vector<Input> inputs)
-    : bag(std::move(bag)), inputs(std::move(inputs)) {
-	children.push_back(std::move(projection));
+LogicalCycleJoin::LogicalCycleJoin(ClientContext &context, unique_ptr<LogicalOperator> projection, CycleBag bag,
+                                   vector<Input> inputs)
+    : LogicalMark(context, CYCLE_JOIN, std::move(projection)), bag(std::move(bag)), inputs(std::move(inputs)) {
 }
 
 void LogicalCycleJoin::NoteRead(LogicalOperator &leaf, const Expression &read) {

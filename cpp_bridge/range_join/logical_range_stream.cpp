@@ -7,7 +7,7 @@ namespace merganser {
 LogicalRangeStream::LogicalRangeStream(ClientContext &context, unique_ptr<LogicalOperator> native,
                                        rust::Vec<RangeRecipe> recipes, const ExpressionTranslator &translator,
                                        const string &summary)
-    : LogicalStream(context, RANGE_STREAM, std::move(native)), spec(make_shared_ptr<JoinSpec>()),
+    : LogicalMark(context, RANGE_STREAM, std::move(native)), spec(make_shared_ptr<JoinSpec>()),
       indexed(recipes[0].right.child) {
 	spec->range = std::move(recipes);
 	const auto &recipe = spec->range[0];

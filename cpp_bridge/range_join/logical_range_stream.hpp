@@ -2,12 +2,12 @@
 #pragma once
 
 #include "asof/match/join_spec.hpp"
-#include "asof/operators/logical_stream.hpp"
+#include "plan/logical_mark.hpp"
 #include "plan/expression_translator.hpp"
 
 namespace merganser {
 
-class LogicalRangeStream final : public LogicalStream {
+class LogicalRangeStream final : public LogicalMark {
 public:
 	//! `translator` has read the join, and `summary` says what the only recipe's search does
 	LogicalRangeStream(ClientContext &context, unique_ptr<LogicalOperator> native, rust::Vec<RangeRecipe> recipes,

@@ -88,7 +88,7 @@ static void VisitRanges(Planning &planning, unique_ptr<LogicalOperator> &place) 
 			ReportDecision(planning.context, RANGE_STREAM, *place, false, "range_stream_mode is 'off'");
 		}
 	}
-	const auto is_ours = LogicalStream::Is(*place, RANGE_STREAM);
+	const auto is_ours = LogicalMark::Is(*place, RANGE_STREAM);
 	for (idx_t child = 0; child < (is_ours ? 2 : ChildrenRunOnce(*place)); child++) {
 		VisitRanges(planning, is_ours ? place->Cast<LogicalRangeStream>().Input(child) : place->children[child]);
 	}

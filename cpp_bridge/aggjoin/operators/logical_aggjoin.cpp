@@ -10,8 +10,8 @@
 namespace merganser {
 
 LogicalAggJoin::LogicalAggJoin(ClientContext &context, unique_ptr<LogicalOperator> native_p, Match match_p)
-    : native(std::move(native_p)), bindings(native->GetColumnBindings()), match(std::move(match_p)),
-      order((*match.planner)->leaves()), restrictions(order.size()) {
+    : LogicalFused("AGGJOIN", std::move(native_p)), match(std::move(match_p)), order((*match.planner)->leaves()),
+      restrictions(order.size()) {
 	SetEstimatedCardinality(native->EstimateCardinality(context));
 	for (auto &entry : native->ParamsToString()) {
 		if (!entry.second.empty() && !StringUtil::StartsWith(entry.first, "__")) {
@@ -34,13 +34,6 @@ void LogicalAggJoin::SwapLeaves() {
 	for (idx_t leaf = 0; leaf < match.leaves.size(); leaf++) {
 		std::swap(children[leaf], match.leaves[leaf].get());
 	}
-}
-
-void LogicalAggJoin::Serialize(Serializer &serializer) const {
-	auto &self = const_cast<LogicalAggJoin &>(*this);
-	self.SwapLeaves();
-	const std::shared_ptr<void> swap_back(nullptr, [&](void *) { self.SwapLeaves(); });
-	native->Serialize(serializer);
 }
 
 void LogicalAggJoin::ResolveTypes() {

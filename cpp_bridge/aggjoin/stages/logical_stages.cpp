@@ -7,22 +7,15 @@ namespace merganser {
 
 LogicalStages::LogicalStages(unique_ptr<LogicalOperator> native_p, unique_ptr<LogicalOperator> staged, Places holes,
                              Places leaves)
-    : native(std::move(native_p)), bindings(native->GetColumnBindings()), holes(std::move(holes)),
-      leaves(std::move(leaves)) {
+    : LogicalFused("AGGJOIN_STAGES", std::move(native_p)), holes(std::move(holes)), leaves(std::move(leaves)) {
 	SetEstimatedCardinality(staged->estimated_cardinality);
 	children.push_back(std::move(staged));
 }
 
-void LogicalStages::SwapLeaves() const {
+void LogicalStages::SwapLeaves() {
 	for (idx_t leaf = 0; leaf < leaves.size(); leaf++) {
 		std::swap(holes[leaf].get(), leaves[leaf].get());
 	}
-}
-
-void LogicalStages::Serialize(Serializer &serializer) const {
-	SwapLeaves();
-	const std::shared_ptr<void> swap_back(nullptr, [&](void *) { SwapLeaves(); });
-	native->Serialize(serializer);
 }
 
 void LogicalStages::ResolveTypes() {

@@ -1,27 +1,16 @@
 #pragma once
 
 #include "aggjoin/match/match.hpp"
-#include "duckdb/planner/operator/logical_extension_operator.hpp"
+#include "aggjoin/operators/logical_fused.hpp"
 
 namespace merganser {
 
-//! Stands for an aggregation and the joins under it, and has its columns. Its only child computes them.
-class LogicalStages final : public LogicalExtensionOperator {
+//! Its only child computes the aggregation's columns from several parts
+class LogicalStages final : public LogicalFused {
 public:
 	//! Each of the `holes` in `native` had the leaf that now hangs in the same one of the `leaves`
 	LogicalStages(unique_ptr<LogicalOperator> native, unique_ptr<LogicalOperator> staged, Places holes, Places leaves);
 
-	string GetName() const override {
-		return "AGGJOIN_STAGES";
-	}
-	string GetExtensionName() const override {
-		return "aggjoin";
-	}
-	vector<ColumnBinding> GetColumnBindings() override {
-		return bindings;
-	}
-	//! Writes the native plan, which any DuckDB can read
-	void Serialize(Serializer &serializer) const override;
 	void ResolveColumnBindings(ColumnBindingResolver &resolver, vector<ColumnBinding> &result) override;
 	PhysicalOperator &CreatePlan(ClientContext &context, PhysicalPlanGenerator &generator) override;
 
@@ -29,10 +18,8 @@ protected:
 	void ResolveTypes() override;
 
 private:
-	void SwapLeaves() const;
+	void SwapLeaves() override;
 
-	const unique_ptr<LogicalOperator> native;
-	const vector<ColumnBinding> bindings;
 	const Places holes;
 	const Places leaves;
 };

@@ -6,7 +6,7 @@ namespace merganser {
 
 LogicalAsOfStream::LogicalAsOfStream(ClientContext &context, unique_ptr<LogicalOperator> child, vector<bool> unread,
                                      idx_t right_input)
-    : LogicalStream(context, ASOF_STREAM, std::move(child)), unread(std::move(unread)), right_input(right_input) {
+    : LogicalMark(context, ASOF_STREAM, std::move(child)), unread(std::move(unread)), right_input(right_input) {
 	auto &join = children[0]->Cast<LogicalComparisonJoin>();
 	right_cardinality = join.children[1]->EstimateCardinality(context);
 	// The keys and time of a held row are computed twice

@@ -1,12 +1,12 @@
 // Marks an ASOF join, its only child, to be planned as ASOF_STREAM.
 #pragma once
 
-#include "asof/operators/logical_stream.hpp"
+#include "plan/logical_mark.hpp"
 #include "asof/operators/scan_filters.hpp"
 
 namespace merganser {
 
-class LogicalAsOfStream final : public LogicalStream {
+class LogicalAsOfStream final : public LogicalMark {
 public:
 	//! `unread` says of each column of the right input whether no operator above reads it. Joins whose right
 	//! inputs give the same rows have the same `right_input`.

@@ -201,6 +201,19 @@ impl LogicalPlan {
         }
     }
 
+    /// The column of weights, by its place, if the operator is a CYCLE_JOIN or a filter on one.
+    pub fn weights(&self, id: OperatorId) -> Option<Scalar> {
+        let operator = &self[id];
+        match (&operator.kind, operator.children.first().map(|&child| &self[child].kind)) {
+            (Kind::Filter(_), _) => self.weights(operator.children[0]),
+            (Kind::CycleJoin, Some(Kind::Projection(columns))) => {
+                let place = ColumnId { index: columns.len() - 1, ..operator.columns[0] };
+                Some(Scalar::new(Op::Column(place), columns[place.index].ty, Vec::new(), None))
+            }
+            _ => None,
+        }
+    }
+
     /// Calls `visit` with every column that the operator may put out.
     pub fn visit_columns(&self, id: OperatorId, visit: &mut impl FnMut(ColumnId)) {
         if self[id].columns.is_empty() {

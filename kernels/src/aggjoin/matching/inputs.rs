@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::aggjoin::query::{Input, InputRef, Leaf, Query};
 use crate::column;
-use crate::cycles::matching::weights_of;
 use crate::expression::polynomial::Leaves;
 use crate::expression::{Class, ColumnId, Scalar, facts};
 use crate::logical::statistics::Statistics;
@@ -73,7 +72,7 @@ impl<'a> Inputs<'a> {
         };
         self.query.leaves.push(Leaf { inputs: Vec::new(), filter: None, weight: None, block, rows, unfiltered_rows });
         // The row of NULLs that a LEFT join adds would have no weight.
-        if let Some(weights) = weights_of(self.plan, operator).filter(|_| !null_extended) {
+        if let Some(weights) = self.plan.weights(operator).filter(|_| !null_extended) {
             self.leaves[leaf].inputs.push(LeafInput { scalar: weights, is_key: false, defers_errors: false });
             let input = Input { kind: column::Kind::U64, magnitude: f64::INFINITY, range: None, ..ERROR_NUMBERS };
             self.query.leaves[leaf].weight = Some(self.push(leaf, input).input);

@@ -78,19 +78,6 @@ pub struct Search<'a> {
     pub refusals: Vec<String>,
 }
 
-/// The column of weights, by its place, if the operator is a CYCLE_JOIN or a filter on one.
-pub fn weights_of(plan: &LogicalPlan, id: OperatorId) -> Option<Scalar> {
-    let operator = &plan[id];
-    match (&operator.kind, operator.children.first().map(|&child| &plan[child].kind)) {
-        (Kind::Filter(_), _) => weights_of(plan, operator.children[0]),
-        (Kind::CycleJoin, Some(Kind::Projection(columns))) => {
-            let place = ColumnId { index: columns.len() - 1, ..operator.columns[0] };
-            Some(Scalar::new(Op::Column(place), columns[place.index].ty, Vec::new(), None))
-        }
-        _ => None,
-    }
-}
-
 fn add_columns<'a>(columns: &mut Vec<Scalar>, scalars: impl IntoIterator<Item = &'a Scalar>) {
     for scalar in scalars {
         scalar.any(&mut |node| {

@@ -48,7 +48,6 @@ pub struct AggJoinQuery {
 impl Query for AggJoinQuery {
     const OPERATOR: &str = "AGGJOIN";
     const TABLES: usize = 4;
-    const TALL_ROWS: usize = 9000;
 
     fn tables(random: &mut Random, rows: &[usize]) -> Vec<Table> {
         let mean = rows.iter().sum::<usize>() / rows.len();

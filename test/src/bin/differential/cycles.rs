@@ -50,7 +50,6 @@ pub struct CycleQuery {
 impl Query for CycleQuery {
     const OPERATOR: &str = "CYCLE_JOIN";
     const TABLES: usize = 3;
-    const TALL_ROWS: usize = 9000;
 
     /// In most rounds both ends of all edges have one type, as in a real graph, so that scans can be shared.
     fn tables(random: &mut Random, rows: &[usize]) -> Vec<Table> {

@@ -53,7 +53,6 @@ pub struct LatestQuery {
 impl Query for LatestQuery {
     const OPERATOR: &str = "RANGE_STREAM";
     const TABLES: usize = 2;
-    const TALL_ROWS: usize = 9000;
 
     fn tables(random: &mut Random, rows: &[usize]) -> Vec<Table> {
         AggJoinQuery::tables(random, rows)

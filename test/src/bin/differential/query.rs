@@ -25,7 +25,7 @@ pub trait Query: Clone {
     const OPERATOR: &str;
     const TABLES: usize;
     /// The rows of the first table in a lopsided round.
-    const TALL_ROWS: usize;
+    const TALL_ROWS: usize = 9000;
 
     fn tables(random: &mut Random, rows: &[usize]) -> Vec<Table>;
     /// None asks for another try.

@@ -101,7 +101,6 @@ pub struct RangeQuery {
 impl Query for RangeQuery {
     const OPERATOR: &str = "RANGE_STREAM";
     const TABLES: usize = 2;
-    const TALL_ROWS: usize = 9000;
 
     fn tables(random: &mut Random, rows: &[usize]) -> Vec<Table> {
         AggJoinQuery::tables(random, rows)

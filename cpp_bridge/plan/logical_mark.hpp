@@ -1,4 +1,5 @@
-// What the marks for ASOF_STREAM and RANGE_STREAM share. The only child of each is the plan that it stands for.
+// Marks a plan, its only child, to be run by one of our operators. Whatever reads or writes the plan finds DuckDB's
+// own.
 #pragma once
 
 #include "duckdb/planner/operator/logical_extension_operator.hpp"
@@ -6,9 +7,9 @@
 namespace merganser {
 using namespace duckdb;
 
-class LogicalStream : public LogicalExtensionOperator {
+class LogicalMark : public LogicalExtensionOperator {
 public:
-	LogicalStream(ClientContext &context, const char *name, unique_ptr<LogicalOperator> native) : name(name) {
+	LogicalMark(ClientContext &context, const char *name, unique_ptr<LogicalOperator> native) : name(name) {
 		SetEstimatedCardinality(native->EstimateCardinality(context));
 		types = native->types;
 		children.push_back(std::move(native));
