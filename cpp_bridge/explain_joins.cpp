@@ -13,7 +13,7 @@
 namespace merganser {
 
 static unique_ptr<LogicalOperator> PlanQuery(ClientContext &context, const string &query) {
-	Parser parser(context.GetParserOptions());
+	auto parser = ParserFor(context);
 	parser.ParseQuery(query);
 	if (parser.statements.size() != 1 || parser.statements[0]->type != StatementType::SELECT_STATEMENT) {
 		throw BinderException("explain_joins takes one SELECT statement");

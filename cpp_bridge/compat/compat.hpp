@@ -21,6 +21,7 @@ class BloomFilter;
 class BoundAggregateExpression;
 class BufferPool;
 class LogicalComparisonJoin;
+class Parser;
 } // namespace duckdb
 
 namespace merganser {
@@ -37,6 +38,8 @@ using Name = decltype(LogicalGet::names)::value_type;
 const string &TextOf(const Name &name);
 size_t NumberOf(TableIndex table);
 std::optional<Value> TryCastValue(const Value &value, const LogicalType &type);
+//! A parser with the connection's settings
+Parser ParserFor(ClientContext &context);
 //! Writes blocks to the temporary directory until the pool holds at most so many bytes
 void EvictDownTo(BufferPool &pool, idx_t bytes);
 //! Whether the operator is EXPLAIN (SQL), which DuckDB 2 introduced

@@ -5,6 +5,7 @@
 #include "duckdb/common/type_visitor.hpp"
 #include "duckdb/main/client_context_state.hpp"
 #include "duckdb/main/prepared_statement_data.hpp"
+#include "duckdb/parser/parser.hpp"
 #include "duckdb/planner/binder.hpp"
 #include "duckdb/planner/expression/list.hpp"
 #include "duckdb/planner/filter/constant_filter.hpp"
@@ -119,6 +120,8 @@ std::optional<Value> TryCastValue(const Value &value, const LogicalType &type) {
 void Flatten(const Vector &vector, idx_t rows) { const_cast<Vector &>(vector).Flatten(rows); }
 
 Vector &FieldOf(Vector &structs, idx_t field) { return *StructVector::GetEntries(structs)[field]; }
+
+Parser ParserFor(ClientContext &context) { return Parser(context.GetParserOptions()); }
 
 void EvictDownTo(BufferPool &pool, idx_t bytes) { pool.EvictBlocks(MemoryTag::EXTENSION, 0, bytes); }
 

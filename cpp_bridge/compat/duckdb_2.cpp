@@ -4,6 +4,7 @@
 #include "duckdb/common/vector/struct_vector.hpp"
 #include "duckdb/common/vector_operations/vector_operations.hpp"
 #include "duckdb/main/client_context.hpp"
+#include "duckdb/parser/parser.hpp"
 #include "duckdb/planner/expression/bound_between_expression.hpp"
 #include "duckdb/planner/expression/list.hpp"
 #include "duckdb/planner/filter/expression_filter.hpp"
@@ -25,6 +26,8 @@ std::optional<Value> TryCastValue(const Value &value, const LogicalType &type) {
 	auto result = value.DefaultTryCastAs(type);
 	return result ? std::optional(std::move(*result)) : std::nullopt;
 }
+
+Parser ParserFor(ClientContext &context) { return Parser(context); }
 
 void EvictDownTo(BufferPool &pool, idx_t bytes) {
 	// The public way to evict is to reserve, and a reservation would make other threads' allocations fail meanwhile.
