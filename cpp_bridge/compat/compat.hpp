@@ -96,7 +96,8 @@ vector<vector<hash_t>> SampleHashes(ClientContext &context, LogicalGet &get, idx
 //! The scan's filters as conditions on `columns`, which has an expression for each of its column ids
 vector<unique_ptr<Expression>> ScanFilters(const LogicalGet &get, const vector<unique_ptr<Expression>> &columns);
 
-//! These two let a scan skip whole row groups, so rows that fail the test may still come. No value may be NULL.
+//! These two let a scan skip row groups, and the second some rows too, but rows that fail the test may still come. No
+//! value may be NULL.
 void PushRange(DynamicTableFilterSet &filters, const PhysicalOperator &owner, idx_t column, ExpressionType comparison,
                Value value);
 void PushList(DynamicTableFilterSet &filters, const PhysicalOperator &owner, idx_t column, vector<Value> values);

@@ -186,10 +186,24 @@ void PushRange(DynamicTableFilterSet &filters, const PhysicalOperator &owner, id
 	PushTest(filters, owner, column, CreateOptionalFilterExpression(std::move(test), value.type()));
 }
 
+//! DuckDB tests each row, and pauses the test while it lets most rows through
+static void PushRowTest(DynamicTableFilterSet &filters, const PhysicalOperator &owner, idx_t column,
+                        const LogicalType &type, unique_ptr<Expression> test) {
+	float threshold;
+	idx_t vectors;
+	GetThresholdAndVectorsToCheck(SelectivityOptionalFilterType::BF, threshold, vectors);
+	PushTest(filters, owner, column,
+	         CreateSelectivityOptionalFilterExpression(std::move(test), type, threshold, vectors));
+}
+
 void PushList(DynamicTableFilterSet &filters, const PhysicalOperator &owner, idx_t column, vector<Value> values) {
 	const auto type = values[0].type();
+	// A row is compared with each value in turn
+	constexpr idx_t MOST_TESTED_VALUES = 4;
+	const auto is_short = values.size() <= MOST_TESTED_VALUES;
 	auto test = ExpressionFilter::CreateInExpression(ScannedValue(type), std::move(values));
-	PushTest(filters, owner, column, CreateOptionalFilterExpression(std::move(test), type));
+	is_short ? PushRowTest(filters, owner, column, type, std::move(test))
+	         : PushTest(filters, owner, column, CreateOptionalFilterExpression(std::move(test), type));
 }
 
 KeySet::KeySet(ClientContext &context, LogicalType type, idx_t keys)
@@ -205,7 +219,6 @@ void KeySet::Add(Vector &keys, idx_t rows) {
 
 void KeySet::Push(DynamicTableFilterSet &filters, const PhysicalOperator &owner, idx_t column, const string &label) {
 	filter->Seal(context);
-	// DuckDB pauses the filter while it lets most rows through.
 	float threshold;
 	idx_t vectors;
 	GetThresholdAndVectorsToCheck(SelectivityOptionalFilterType::BF, threshold, vectors);
@@ -214,8 +227,7 @@ void KeySet::Push(DynamicTableFilterSet &filters, const PhysicalOperator &owner,
 	auto test = make_uniq<BoundFunctionExpression>(
 	    BoundScalarFunction(BloomFilterScalarFun::GetFunction(type)), std::move(arguments),
 	    make_uniq<BloomFilterFunctionData>(filter, true, label, type, threshold, vectors));
-	PushTest(filters, owner, column,
-	         CreateSelectivityOptionalFilterExpression(std::move(test), type, threshold, vectors));
+	PushRowTest(filters, owner, column, type, std::move(test));
 }
 
 } // namespace merganser

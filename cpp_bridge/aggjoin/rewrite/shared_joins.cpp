@@ -8,6 +8,7 @@
 #include "duckdb/planner/operator/logical_materialized_cte.hpp"
 #include "duckdb/planner/operator/logical_projection.hpp"
 #include "plan/copy.hpp"
+#include "plan/decisions.hpp"
 
 namespace merganser {
 
@@ -85,7 +86,12 @@ bool IsFused(Planning &planning, CTEReader &reader, const MatchOptions &options)
 	if (HasCycleJoin(planning, **reader.aggregation, options)) {
 		return true;
 	}
-	const auto leaves = MatchAggregation(planning, *reader.aggregation, options).leaves;
+	const auto match = MatchAggregation(planning, *reader.aggregation, options);
+	auto &leaves = match.leaves;
+	if (leaves.empty()) {
+		ReportDecision(planning.context, "AGGJOIN", **reader.aggregation, false,
+		               "several aggregates share the join, and for one of them " + match.reason);
+	}
 	const auto is_join = [join = SourceOf(reader.place).get()](const LogicalOperator &op) {
 		return &op == join;
 	};

@@ -1,5 +1,6 @@
 //! Value bounds and estimates for an expression, from those of its columns.
 
+use super::units::{DAY, unit_length};
 use super::{Class, ColumnId, Constant, Op, Scalar, Type};
 use crate::column::Kind;
 
@@ -15,6 +16,8 @@ const PARSING_COST: f64 = 200.0;
 const CALENDAR_FUNCTIONS: [&str; 9] =
     ["date_trunc", "date_part", "year", "quarter", "month", "week", "day", "hour", "dayofweek"];
 const PERIODS: f64 = 50.0;
+/// Weeks and shorter periods are taken to fill this time.
+const REPORTED_TIME: f64 = 365.0 * DAY as f64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Facts {
@@ -121,7 +124,9 @@ impl Facts {
     fn of_call(name: &str, call: &Scalar, arguments: &[Self]) -> Self {
         let facts = Self::of_any_function(arguments);
         if CALENDAR_FUNCTIONS.contains(&name) {
-            return Self { distinct: Some(facts.distinct.unwrap_or(PERIODS).min(PERIODS)), ..facts };
+            let length = call.arguments.first().filter(|_| name == "date_trunc").and_then(unit_length);
+            let periods = length.map_or(PERIODS, |length| REPORTED_TIME / length as f64);
+            return Self { distinct: Some(facts.distinct.unwrap_or(periods).min(periods)), ..facts };
         }
         let is_arithmetic = call.ty.is_numeric() && call.arguments.iter().all(|argument| argument.ty.is_numeric());
         let (&[a, b], true) = (arguments, is_arithmetic) else {

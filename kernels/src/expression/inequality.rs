@@ -8,29 +8,17 @@
 //! | the same of floats, of zoned timestamps, in `epoch` or by `date_diff` | a wider band, within which the condition is still tested |
 
 use super::facts::{ColumnFacts, Facts, is_within};
+use super::units::{DAY, SECOND, unit_length};
 use super::{Class, Comparison, Constant, Op, Scalar, Type, compression};
 use crate::column::Kind;
 use crate::ordered::{Gap, Inequality};
 
-const SECOND: i64 = 1_000_000;
-const DAY: i64 = 86_400 * SECOND;
 const DAYS_IN_MONTH: i128 = 30;
 /// A limit beyond this is not used. Below it, neither a sum of steps nor a float's widening can overflow.
 const MOST_STEPS: i64 = 1 << 60;
 const MOST_DISTANCE: f64 = 1e30;
 /// Up to this, a decimal constant survives its rounding to an `f64`.
 const EXACT_MAGNITUDE: f64 = 1e15;
-/// The units of `date_diff` that have one length, in microseconds.
-#[rustfmt::skip]
-const UNITS: [(&[&str], i64); 7] = [
-    (&["microsecond", "microseconds", "us"], 1),
-    (&["millisecond", "milliseconds", "ms"], 1000),
-    (&["second", "seconds", "sec", "s"], SECOND),
-    (&["minute", "minutes", "min"], 60 * SECOND),
-    (&["hour", "hours", "h"], 3600 * SECOND),
-    (&["day", "days", "d"], DAY),
-    (&["week", "weeks", "w"], 7 * DAY),
-];
 
 /// Every pair of rows that meets the condition meets these inequalities.
 pub struct Reading {
@@ -185,8 +173,7 @@ impl Difference {
                 return Self::of(age, columns).map(|age| Self { measure: Measure::Seconds, ..age });
             }
             ("date_diff" | "datediff", [unit, b, a]) if is_constant(unit) => {
-                let name = unit.origin.as_ref()?.label.to_lowercase();
-                let &(_, micros) = UNITS.iter().find(|(names, _)| names.contains(&name.as_str()))?;
+                let micros = unit_length(unit)?;
                 // An infinite date makes it NULL.
                 let is_finite = |date: &Scalar| is_within(Facts::of(date, columns).magnitude, i32::MAX.into());
                 match a.ty.class {

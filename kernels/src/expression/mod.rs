@@ -10,6 +10,7 @@ pub mod inequality;
 pub mod monotonicity;
 pub mod polynomial;
 mod types;
+mod units;
 
 use std::fmt;
 use std::ops::Deref;

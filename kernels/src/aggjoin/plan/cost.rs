@@ -73,6 +73,8 @@ const MOST_MARGINS: usize = 3;
 const FULL_MARGIN_REPEATS: f64 = 12.0;
 /// Along foreign keys there is little to win, and an estimate that is a little off would make a loss of it.
 const MANY_TO_ONE_MARGIN: f64 = 0.75;
+/// Where every look-up is of a dense unique key, the estimates of the fused plan are too high by more than this.
+const DIMENSIONS_MARGIN: f64 = 1.2;
 /// Along foreign keys, a smaller gain is not worth the risk of losing a filter that the native join pushes down.
 const LEAST_MANY_TO_ONE_GAIN: f64 = 1e6;
 /// Two distinct counts that are within this factor may well be the same.
@@ -141,6 +143,8 @@ pub struct Costs {
     native: f64,
     /// If there is a many-to-many join, what the native cost is multiplied by.
     margin: Option<f64>,
+    /// Whether every leaf but the root has [dense unique keys](Uniqueness::Dense).
+    joins_dimensions: bool,
     /// [`Estimate::paired_bytes`], if that table takes nearly every joined row. Otherwise zero.
     unreduced_bytes: f64,
     joined: f64,
@@ -174,6 +178,7 @@ impl Costs {
     pub fn gain(&self) -> f64 {
         match self.margin {
             Some(margin) => self.native * margin - self.fused,
+            None if self.joins_dimensions => self.native * DIMENSIONS_MARGIN - self.fused - LEAST_MANY_TO_ONE_GAIN,
             None => self.native * MANY_TO_ONE_MARGIN - self.fused - LEAST_MANY_TO_ONE_GAIN,
         }
     }
@@ -509,6 +514,7 @@ pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate, least_joined: 
             + query.compared_pairs * NATIVE_COMPARISON
             + aggregate,
         margin,
+        joins_dimensions: estimate.tables.iter().filter(|table| table.uniqueness != Uniqueness::Dense).count() == 1,
         joined,
         groups: estimate.groups,
         unreduced_bytes: if estimate.root_rows > UNREDUCED_SHARE * joined { estimate.paired_bytes } else { 0.0 },
