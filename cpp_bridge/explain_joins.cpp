@@ -70,8 +70,10 @@ static unique_ptr<TableRef> BindExplainJoins(ClientContext &context, TableFuncti
 		row.SetChildCardinality(1);
 		rows->Append(row);
 	}
-	return make_uniq<ColumnDataRef>(std::move(rows),
-	                                vector<Name> {Name("tables"), Name("operator"), Name("taken"), Name("reason")});
+	unique_ptr<TableRef> result = make_uniq<ColumnDataRef>(
+	    std::move(rows), vector<Name> {Name("tables"), Name("operator"), Name("taken"), Name("reason")});
+	result->alias = Name("explain_joins");
+	return result;
 }
 
 void RegisterExplainJoins(ExtensionLoader &loader) {

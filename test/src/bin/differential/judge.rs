@@ -7,6 +7,12 @@ use crate::query::Case;
 use crate::session::{LoadError, Outcome, Session};
 use crate::tables::Table;
 
+/// What the oracle is tried without. With no optimizer at all, a join of many tables may never end.
+const OPTIMIZER_SWITCHES: [(&str, &str, &str); 2] = [
+    ("shared subplans", "SET disabled_optimizers = 'common_subplan'", "RESET disabled_optimizers"),
+    ("its optimizer", "PRAGMA disable_optimizer", "PRAGMA enable_optimizer"),
+];
+
 pub enum Verdict {
     SameRows,
     /// A value fails the query on both sides.
@@ -41,7 +47,7 @@ impl Trial<'_> {
             None => {}
         }
         session.oracle.configure(Execution::SERIAL, case.official_settings)?;
-        let want = match session.oracle.run(&case.reference)? {
+        let want = match session.oracle.attempt(&case.reference)? {
             Outcome::Refused(error) => return Ok(Verdict::Refused(error)),
             Outcome::Broke(error) => return Ok(Verdict::OfficialFault(error.to_string())),
             Outcome::Failed(error) if !case.fails_alike => return Ok(Verdict::Undefined(error)),
@@ -94,7 +100,7 @@ impl Trial<'_> {
         // Where the reference is another query, it is so because official DuckDB's answer to this one cannot be trusted.
         if case.sql == case.reference || native && !case.needs_patches {
             session.oracle.configure(self.execution, case.official_settings)?;
-            let as_run = session.oracle.run(&case.sql)?;
+            let as_run = session.oracle.attempt(&case.sql)?;
             if self.difference(session, &as_run, got)?.is_none() {
                 return Ok(match got {
                     Outcome::Refused(error) => Verdict::Refused(error.clone()),
@@ -102,13 +108,13 @@ impl Trial<'_> {
                 });
             }
         }
-        if has_rows {
+        for (what, off, on) in OPTIMIZER_SWITCHES.iter().filter(|_| has_rows) {
             session.oracle.configure(Execution::SERIAL, case.official_settings)?;
-            session.oracle.run("PRAGMA disable_optimizer")?;
-            let unoptimized = session.oracle.run(&case.reference)?;
-            session.oracle.run("PRAGMA enable_optimizer")?;
+            session.oracle.run(off)?;
+            let unoptimized = session.oracle.attempt(&case.reference)?;
+            session.oracle.run(on)?;
             if self.difference(session, &unoptimized, got)?.is_none() {
-                return Ok(Verdict::OfficialFault(format!("without its optimizer, it too gives {difference}")));
+                return Ok(Verdict::OfficialFault(format!("without {what}, it too gives {difference}")));
             }
         }
         Ok(Verdict::Finding(difference))

@@ -23,6 +23,9 @@ const FAILURES: &[&str] = &[
     "Out of Range Error",
     "Syntax Error",
 ];
+/// On small tables, the oracle is given this part of the timeout. The generator bounds the size of a join only in the order
+/// in which it is written, and DuckDB may choose a far worse one.
+const PATIENCE_DIVISOR: u32 = 100;
 
 pub enum Outcome {
     Rows(Vec<Row>),
@@ -59,6 +62,7 @@ pub struct Side {
     host: Host,
     before: Vec<String>,
     timeout: Duration,
+    patience: Duration,
     folder: PathBuf,
     shell: Option<Shell>,
     /// The statements that make the present tables.
@@ -69,9 +73,11 @@ pub struct Side {
 }
 
 impl Side {
-    fn new(host: Host, before: Vec<String>, timeout: Duration, folder: PathBuf) -> Self {
+    fn new(host: Host, before: Vec<String>, options: &Options, folder: PathBuf) -> Self {
+        let timeout = options.candidate.timeout();
+        let patience = if options.large { timeout } else { timeout / PATIENCE_DIVISOR };
         let (setup, execution, settings) = Default::default();
-        Self { host, before, timeout, folder, shell: None, setup, execution, settings }
+        Self { host, before, timeout, patience, folder, shell: None, setup, execution, settings }
     }
 
     pub fn shell(&mut self) -> Result<&mut Shell> {
@@ -109,7 +115,20 @@ impl Side {
     }
 
     pub fn run(&mut self, sql: &str) -> Result<Outcome> {
-        let outcome = Outcome::of(self.shell()?.rows(sql));
+        self.run_within(sql, self.timeout)
+    }
+
+    /// As [`run`](Self::run), for a query that may be far too large for the plan that it gets.
+    pub fn attempt(&mut self, sql: &str) -> Result<Outcome> {
+        self.run_within(sql, self.patience)
+    }
+
+    fn run_within(&mut self, sql: &str, limit: Duration) -> Result<Outcome> {
+        let timeout = self.timeout;
+        let shell = self.shell()?;
+        shell.timeout = limit;
+        let outcome = Outcome::of(shell.rows(sql));
+        shell.timeout = timeout;
         // After an internal error the database is of no further use.
         if matches!(outcome, Outcome::Broke(_)) {
             self.shell = None;
@@ -155,7 +174,7 @@ pub struct Session {
 impl Session {
     pub fn new(options: &Options) -> Result<Self> {
         let folder = TempDir::new()?;
-        let side = |host, before| Side::new(host, before, options.candidate.timeout(), folder.path().into());
+        let side = |host, before| Side::new(host, before, options, folder.path().into());
         Ok(Self {
             oracle: side(options.oracle(), Vec::new()),
             candidate: side(options.candidate.host(), options.candidate.before.clone()),
