@@ -75,6 +75,9 @@ struct Options {
     /// Look for the operator in the plan of one query in this many
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u64).range(1..))]
     plans_every: u64,
+    /// Fail unless this share of those plans has the operator. DuckDB 1.4 and 1.5 keep more queries native
+    #[arg(long, value_name = "PERCENT", default_value_t = 50)]
+    least_used: u64,
     /// Rounds to run at once
     #[arg(long, default_value_t = 2)]
     jobs: usize,
@@ -133,7 +136,7 @@ fn run<Q: Query>(options: &Options) -> Result<bool> {
         let workers: Vec<_> = (0..options.jobs).map(|_| scope.spawn(work)).collect();
         workers.into_iter().try_for_each(|worker| -> Result<()> { worker.join().expect("a worker panicked") })
     })?;
-    Ok(tally.into_inner().expect("a panic ends the run").report(Q::OPERATOR, start.elapsed()))
+    Ok(tally.into_inner().expect("a panic ends the run").report(Q::OPERATOR, start.elapsed(), options.least_used))
 }
 
 fn main() -> Result<ExitCode> {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use crate::judge::Verdict;
 
-/// A run proves too little if a smaller share of its queries is compared, or of their plans has the operator.
-const MIN_PERCENT: u64 = 50;
+/// A run proves too little if a smaller share of its queries is compared.
+const LEAST_COMPARED: u64 = 50;
 
 #[derive(Default)]
 pub struct Tally {
@@ -41,7 +41,7 @@ impl Tally {
     }
 
     /// Prints the counts, and says whether the operator passes.
-    pub fn report(&self, operator: &str, elapsed: Duration) -> bool {
+    pub fn report(&self, operator: &str, elapsed: Duration, least_used: u64) -> bool {
         let Self { queries, same_rows, both_fail, undefined, refused, official_faults, findings, plans, .. } = self;
         let compared = 100 * same_rows / queries.max(&1);
         let used = 100 * self.plans_with_operator / plans.max(&1);
@@ -50,10 +50,10 @@ impl Tally {
              {undefined} have no one answer, {refused} are refused, {official_faults} meet a fault of official DuckDB, \
              {findings} findings; {used}% of {plans} plans have the operator"
         );
-        let proves_enough = compared.min(used) >= MIN_PERCENT;
+        let proves_enough = compared >= LEAST_COMPARED && used >= least_used;
         if !proves_enough {
             println!(
-                "{operator}: {MIN_PERCENT}% must give rows, and as many use the operator; --verbose shows the others"
+                "{operator}: {LEAST_COMPARED}% must give rows, and {least_used}% use the operator; --verbose shows the others"
             );
         }
         proves_enough && *findings == 0
