@@ -15,12 +15,9 @@ WASM_VERSIONS ?= 1.4.3 2.0.0
 common = $(shell bash -c 'source scripts/common.sh && echo $$$1')
 DIST = merganser-$(call common,VERSION)-linux-$(shell uname -m)
 
-# Only micromamba can fetch the old libraries that make a wheel or a tarball portable.
-TOOLCHAIN = $(or $(DUCKDB_PLATFORM),$(shell bash -c \
+# Only micromamba can fetch the old libraries that make a wheel portable.
+WHEEL_TOOLCHAIN = $(or $(DUCKDB_PLATFORM),$(shell bash -c \
   'source scripts/common.sh && type -P micromamba >/dev/null && native_platform || echo native'))
-DIST_TYPE = $(if $(filter native,$(TOOLCHAIN)),release,portable)
-WARN_IF_NATIVE = test $(TOOLCHAIN) != native || \
-  echo "warning: this needs this machine's glibc or a newer one. With micromamba, 2.28 would do." >&2
 
 .PHONY: release shell debug extension wasm wasm-build-only wheel quick-wheel engine install dist demo clean python-tools
 .PHONY: test test-kernels test-shell test-clients test-extension test-scripts smoke sanitize lint
@@ -56,8 +53,9 @@ wasm/node_modules: wasm/package-lock.json
 	cd wasm && npm ci --no-audit --no-fund --ignore-scripts
 
 wheel: python-tools
-	@$(WARN_IF_NATIVE)
-	MERGANSER_TOOLCHAIN=$(TOOLCHAIN) $(BUILD_WHEEL) build/dist
+	@test $(WHEEL_TOOLCHAIN) != native || \
+		echo "warning: this wheel needs this machine's glibc or a newer one. With micromamba, 2.28 would do." >&2
+	MERGANSER_TOOLCHAIN=$(WHEEL_TOOLCHAIN) $(BUILD_WHEEL) build/dist
 
 # The wheel that `make test` tests: this machine's toolchain, and the oldest and the newest release.
 quick-wheel: python-tools
@@ -71,14 +69,10 @@ engine:
 install: release
 	DESTDIR="$(DESTDIR)" cmake --install $(RELEASE) --strip --prefix "$(PREFIX)"
 
-dist:
-	@$(WARN_IF_NATIVE)
-	@scripts/install-tools build
-	@scripts/build-engine $(filter portable,$(DIST_TYPE))
-	@scripts/build $(DIST_TYPE) shell library extension
+dist: release extension
 	rm -rf build/dist/$(DIST)
-	cmake --install build/$(DIST_TYPE) --strip --prefix build/dist/$(DIST)
-	cp -r LICENSE README.md docs scripts/demo.sql build/$(DIST_TYPE)/repository build/dist/$(DIST)
+	cmake --install $(RELEASE) --strip --prefix build/dist/$(DIST)
+	cp -r LICENSE README.md docs scripts/demo.sql $(RELEASE)/repository build/dist/$(DIST)
 	tar -czf build/dist/$(DIST).tar.gz -C build/dist --owner=0 --group=0 $(DIST)
 
 demo: release
@@ -98,8 +92,7 @@ test-shell: release $(OFFICIAL) python-tools
 test-extension: extension $(OFFICIAL)
 	cargo run --quiet --bin sqltest -- --shell $(OFFICIAL) --before "LOAD '$(abspath $(EXTENSION))'" --label unpatched test/sql
 
-test-clients: quick-wheel $(OFFICIAL)
-	$(MAKE) dist DUCKDB_PLATFORM=native
+test-clients: dist quick-wheel $(OFFICIAL)
 	$(TOOLS)/pytest test/clients
 
 test-scripts: engine python-tools

@@ -36,11 +36,11 @@ find_compiler() {
   first_of "${MERGANSER_CXX:-clang++-19}" clang++ clang++-{22..14}
 }
 
-# One engine for each release and compiler, shared by all checkouts, and another if $1 is `portable`.
+# One engine for each release and compiler, shared by all checkouts.
 engine_directory() {
   local compiler
   compiler=$("$(find_compiler)" --version | sed -n 1p | sha256sum)
-  echo "$CACHE/duckdb-$DUCKDB_VERSION-${compiler:0:8}${1:+-$1}"
+  echo "$CACHE/duckdb-$DUCKDB_VERSION-${compiler:0:8}"
 }
 
 # Prints the patches' file names, in order.

@@ -31,17 +31,6 @@ use_portable_toolchain() {
   fi
 }
 
-# For the engine and what links it. If $1 is `portable`, this gives the old libraries to CMake and to cargo's C compiler.
-use_engine_toolchain() {
-  use_native_toolchain
-  cmake_options=()
-  if [[ ${1:-} == portable ]]; then
-    use_portable_toolchain "$(uname -m)"
-    cmake_options=(-DCMAKE_CXX_FLAGS="${compile_flags[*]}" -DCMAKE_{EXE,SHARED,MODULE}_LINKER_FLAGS="${link_flags[*]}")
-    export HOST_CFLAGS="${link_flags[*]} -Qunused-arguments" HOST_CXXFLAGS="${compile_flags[*]}"
-  fi
-}
-
 # WebAssembly with native exceptions, as a side module of Emscripten. Also sets `emscripten`, the tools' folder.
 use_wasm_toolchain() {
   emscripten=$("$ROOT/scripts/conda" emscripten=4.0.9)
