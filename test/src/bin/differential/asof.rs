@@ -253,7 +253,8 @@ impl AsOfQuery {
             Some(Consumer::Union) => format!("{0}\nUNION ALL {0}", select("")),
             Some(Consumer::Cte) => format!("FROM (WITH j AS ({})\nFROM j UNION ALL FROM j)", select("")),
         };
-        match self.shadow {
+        // A sample of a CTE depends on whether DuckDB inlines it, and the reference reads it more often than the query.
+        match self.shadow.filter(|_| !self.relations.iter().any(|relation| relation.contains("TABLESAMPLE"))) {
             Some(hint) => format!("WITH {0} AS {hint} (FROM {0} WHERE id <> 3)\n{query}", self.tables[1]),
             None => query,
         }
