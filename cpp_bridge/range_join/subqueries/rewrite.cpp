@@ -34,6 +34,10 @@ bool KeepsBindings(LogicalOperator &op) {
 	return is_listed && !op.HasProjectionMap();
 }
 
+bool IsFilter(const LogicalOperator &op) {
+	return op.type == LogicalOperatorType::LOGICAL_FILTER;
+}
+
 //! Whether the operator is a filter that keeps only some listed values
 bool PicksValues(const LogicalOperator &op) {
 	const auto picks = [](const unique_ptr<Expression> &test) {
@@ -42,8 +46,7 @@ bool PicksValues(const LogicalOperator &op) {
 		const auto type = test->GetExpressionType();
 		return has_constant && (type == ExpressionType::COMPARE_EQUAL || type == ExpressionType::COMPARE_IN);
 	};
-	return op.type == LogicalOperatorType::LOGICAL_FILTER &&
-	       std::any_of(op.expressions.begin(), op.expressions.end(), picks);
+	return IsFilter(op) && std::any_of(op.expressions.begin(), op.expressions.end(), picks);
 }
 
 //! One dependent join, and the plan around it
@@ -105,7 +108,7 @@ private:
 			if (!Accepts(plain)) {
 				return false;
 			}
-			plain.Build({});
+			plain.Build({}, true);
 			test = make_uniq<BoundConstantExpression>(Value::BOOLEAN(true));
 			return true;
 		}
@@ -138,7 +141,7 @@ private:
 			auto columns = ColumnsReadAbove((*outer)->GetColumnBindings());
 			auto old_bindings = BindingsOf(columns);
 			old_bindings.insert(old_bindings.end(), output_bindings.begin(), output_bindings.end());
-			plain.Build(std::move(columns));
+			plain.Build(std::move(columns), std::any_of(ancestors.begin(), ancestors.end(), IsFilter));
 			// What remains of the subquery has no input, and cannot be visited
 			join.children.pop_back();
 			auto new_bindings = (*outer)->GetColumnBindings();

@@ -101,7 +101,7 @@ bool SubqueryJoin::PadAggregate(unique_ptr<Expression> &call) const {
 	return true;
 }
 
-void SubqueryJoin::Build(vector<unique_ptr<Expression>> columns) {
+void SubqueryJoin::Build(vector<unique_ptr<Expression>> columns, bool is_below_filter) {
 	auto &binder = planning.optimizer.binder;
 	auto input = std::move(*subquery.input);
 	if (!filters.empty()) {
@@ -127,7 +127,7 @@ void SubqueryJoin::Build(vector<unique_ptr<Expression>> columns) {
 	}
 	std::move(subquery.outputs.begin(), subquery.outputs.end(), std::back_inserter(columns));
 	if (outer_row) {
-		Aggregate(std::move(outer_row), columns);
+		Aggregate(std::move(outer_row), columns, is_below_filter);
 	}
 	if (columns.empty()) {
 		columns.push_back(make_uniq<BoundConstantExpression>(Value::BOOLEAN(true)));
@@ -137,14 +137,38 @@ void SubqueryJoin::Build(vector<unique_ptr<Expression>> columns) {
 	outer = std::move(projection);
 }
 
-//! Groups the join by the outer row, and by each column of it that `columns` read
-void SubqueryJoin::Aggregate(unique_ptr<Expression> outer_row, vector<unique_ptr<Expression>> &columns) {
+unique_ptr<Expression> SubqueryJoin::Carry(const Expression &column) const {
+	auto &context = planning.context;
+	const auto &type = column.GetReturnType();
+	if (!type.IsIntegral() && !type.IsTemporal()) {
+		return nullptr;
+	}
+	vector<unique_ptr<Expression>> arguments;
+	arguments.push_back(column.Copy());
+	auto call = FunctionBinder(context).BindAggregateFunction(GetBuiltinAggregateFunction(context, "min", {type}),
+	                                                          std::move(arguments));
+	ExpressionTranslator translator;
+	const auto form = translator.ReadAggregate(*call);
+	return aggjoin_supports(translator.plan, form) ? std::move(call) : nullptr;
+}
+
+//! Groups the join by the outer row, and keeps each column of it that `columns` read. A column is better carried by an
+//! aggregate, which leaves the groups dense and is pruned if unread. But only a group lets a filter pass below the
+//! join.
+void SubqueryJoin::Aggregate(unique_ptr<Expression> outer_row, vector<unique_ptr<Expression>> &columns,
+                             bool is_below_filter) {
 	auto aggregate = make_uniq<LogicalAggregate>(planning.optimizer.binder.GenerateTableIndex(),
 	                                             subquery.aggregate_table, std::move(subquery.aggregates));
 	auto &groups = aggregate->groups;
 	groups.push_back(std::move(outer_row));
 	const auto read_group = [&](BoundColumnRefExpression &column, unique_ptr<Expression> &) {
 		if (column.Binding().table_index == subquery.aggregate_table) {
+			return;
+		}
+		if (auto call = is_below_filter ? nullptr : Carry(column)) {
+			column.BindingMutable() =
+			    ColumnBinding(subquery.aggregate_table, ProjectionIndex(aggregate->expressions.size()));
+			aggregate->expressions.push_back(std::move(call));
 			return;
 		}
 		const auto number = NumericCast<idx_t>(

@@ -16,13 +16,15 @@ public:
 	string ReasonToDecline(SubquerySurroundings around);
 	//! Puts the join in the place of the outer rows. Except for EXISTS, it then gives these `outer_columns` and the
 	//! subquery's outputs, under new bindings.
-	void Build(vector<unique_ptr<Expression>> outer_columns);
+	void Build(vector<unique_ptr<Expression>> outer_columns, bool is_below_filter);
 
 private:
 	//! Makes an expression NULL for an outer row without a partner. False if it cannot.
 	bool Pad(unique_ptr<Expression> &expression) const;
 	bool PadAggregate(unique_ptr<Expression> &call) const;
-	void Aggregate(unique_ptr<Expression> outer_row, vector<unique_ptr<Expression>> &columns);
+	//! An aggregate that gives back this column of an outer row unchanged, if AGGJOIN has one
+	unique_ptr<Expression> Carry(const Expression &column) const;
+	void Aggregate(unique_ptr<Expression> outer_row, vector<unique_ptr<Expression>> &columns, bool is_below_filter);
 	JoinSide SideOf(const Expression &expression) const;
 
 	Planning &planning;
