@@ -12,6 +12,10 @@ use crate::host::{Buffer, SharedPool};
 const SHORT_RUN: usize = 32;
 /// The cursors of up to this many runs stay in cache, and are worth keeping however short the runs are.
 const CACHED_RUNS: usize = if cfg!(test) { 1 << 3 } else { 1 << 14 };
+/// With more runs than this, the times at a cursor have left the core's own cache when its key comes again. They are then
+/// fetched [`ROWS_AHEAD`] rows early.
+const NEARBY_RUNS: usize = if cfg!(test) { 1 << 2 } else { 1 << 12 };
+const ROWS_AHEAD: usize = 16;
 /// A boundary further than this from its cursor is *far*: galloping there costs more than a bisection among others.
 const NEAR: u32 = 64;
 /// While the boundaries are scattered, only two batches in this many move the cursors, to see whether they still are.
@@ -198,7 +202,13 @@ impl<'a, T: Time> Runs<'a, T> {
 
     fn follow<const TIES: bool>(self, cursors: &mut [u32], slots: &[u32], times: &[T], places: &mut [u32]) -> Moves {
         let mut moves = Moves::default();
-        for ((&slot, &time), place) in slots.iter().zip(times).zip(places) {
+        let later_slots = slots.get(ROWS_AHEAD..).filter(|_| cursors.len() > NEARBY_RUNS).unwrap_or_default();
+        for (row, ((&slot, &time), place)) in slots.iter().zip(times).zip(places).enumerate() {
+            if let Some(&later) = later_slots.get(row) {
+                let cursor = (self.starts[later as usize] + cursors[later as usize]) as usize;
+                prefetch(self.times.as_ptr().wrapping_add(cursor).wrapping_sub(1));
+                prefetch(self.times.as_ptr().wrapping_add(cursor + WINDOW - 2));
+            }
             let ((start, run), cursor) = (self.run(slot), &mut cursors[slot as usize]);
             let boundary = adjacent::<T, TIES>(run, *cursor as usize, time);
             // The hardware follows a few dozen streams of reads, and there is one for every key.
