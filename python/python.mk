@@ -1,6 +1,6 @@
 # The Python package is tested as users get it: installed from the wheel.
 
-.PHONY: site test-python
+.PHONY: site test-python bench-frames
 
 SITE := build/site
 WITH_SITE := PYTHONPATH="$(abspath $(SITE))"
@@ -16,6 +16,9 @@ test: test-python
 test-python: site
 	@scripts/venv build/dbt $$(cat test/python/dbt.txt)
 	$(WITH_SITE) $(TOOLS)/pytest test/python
+
+bench-frames: site
+	$(WITH_SITE) $(TOOLS)/python bench/frames.py $(OPTIONS)
 
 .PHONY: test-dask test-dask-workers test-dask-large bench-dask
 
