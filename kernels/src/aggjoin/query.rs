@@ -145,6 +145,8 @@ pub enum Function {
     BitAnd,
     BitOr,
     BitXor,
+    /// For each value, sets the bit that its lowest six bits number. Only the planner asks for it.
+    Bitmap,
     Spread(Spread),
     /// Of one product, whose two factors are `y` and `x`.
     Regression(Regression),

@@ -74,14 +74,18 @@ impl Facts {
             Op::Call(function) => Self::of_call(&function.name, scalar, &arguments()),
             Op::Compare(_) | Op::Between(_) => Self::of_any_function(&arguments()),
             Op::Case => {
-                let values = scalar.arguments.chunks(2).map(|arm| Self::of(&arm[arm.len() - 1], columns));
+                let values = scalar.arguments.chunks(2).map(|arm| &arm[arm.len() - 1]);
+                let (nulls, values): (Vec<_>, Vec<_>) =
+                    values.partition(|value| value.op == Op::Constant(Constant::Null));
                 let either = |a: Self, b: Self| Self {
                     nullable: a.nullable || b.nullable,
                     magnitude: a.magnitude.max(b.magnitude),
                     distinct: a.distinct.zip(b.distinct).map(|(a, b)| a + b),
                     ..Self::UNKNOWN
                 };
-                values.reduce(either).unwrap_or(Self::UNKNOWN)
+                let facts =
+                    values.into_iter().map(|value| Self::of(value, columns)).reduce(either).unwrap_or(Self::UNKNOWN);
+                Self { nullable: facts.nullable || !nulls.is_empty(), ..facts }
             }
             Op::Coalesce => arguments().into_iter().fold(Self { magnitude: 0.0, ..Self::UNKNOWN }, |a, b| Self {
                 nullable: a.nullable && b.nullable,

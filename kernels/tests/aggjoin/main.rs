@@ -208,6 +208,31 @@ fn sparse_keys_that_may_be_unique_agree_with_the_model() {
 }
 
 #[test]
+fn bitmaps_of_distinct_values_agree_with_the_model() {
+    let mut reports = Vec::new();
+    for seed in 0..900 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut case = if seed % 100 == 0 { Case::random(rng, 2, 20_000) } else { Case::random(rng, 4, 16) };
+        let leaf = rng.choice(case.visible_leaves()).unwrap();
+        let value = InputRef { leaf, input: rng.choice([0, INTEGER]).unwrap() };
+        case.query.aggregates.clear();
+        case.query.groups.insert(rng.usize(..=case.query.groups.len()), value);
+        // These estimates promise a few tiles that are full.
+        case.query.leaves.iter_mut().for_each(|leaf| leaf.rows = 1e5);
+        let input = &mut case.query.leaves[leaf].inputs[value.input];
+        (input.distinct, input.dense) = (Some(5e4), true);
+        let machine = Machine::new(rng.usize(1..4), seed % 4 == 0);
+        reports.extend(match seed % 3 {
+            1 if seed % 100 > 0 => check_ordered(seed, rng, case, machine),
+            _ => check(seed, &case, machine, usize::MAX).unwrap(),
+        });
+    }
+    reports.retain(|leaf| leaf.bitmaps);
+    assert!(reports.len() > 200, "{}", reports.len());
+    assert!(reports.iter().any(|leaf| leaf.lists) && reports.iter().any(|leaf| leaf.spilled));
+}
+
+#[test]
 fn long_lists_agree_with_the_model() {
     for seed in 0..300 {
         let mut rng = Rng::with_seed(seed);

@@ -89,6 +89,7 @@ fn aggregate(aggregate: &Aggregate, rows: &[Joined]) -> Vec<Option<f64>> {
             let [y, x] = [0, 1].map(|place| rows.iter().map(|row| code(row, factors[place]).unwrap() as f64).collect());
             return vec![regression(measure, [y, x])];
         }
+        Function::Bitmap => panic!("only the planner asks for bitmaps"),
         Function::Count => Some(rows.len() as i64),
         Function::IntegerSum | Function::FloatSum => values().reduce(|a, b| a + b),
         Function::Min => values().min(),

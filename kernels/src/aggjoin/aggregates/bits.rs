@@ -1,4 +1,4 @@
-//! `bit_and`, `bit_or` and `bit_xor`.
+//! `bit_and`, `bit_or` and `bit_xor`, and the bitmaps of a `DISTINCT`.
 
 use super::terms::Terms;
 use super::{Argument, Finish, State, StateKind, Target, map, unless_none, zip};
@@ -6,12 +6,17 @@ use crate::column::{Kind, Words};
 use crate::error::Result;
 use crate::words::{Layout, WordColumns};
 
+/// So many of a value's lowest bits give its place in a bitmap of one word.
+pub const TILE_BITS: u32 = u64::BITS.ilog2();
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operator {
     /// Kept as the OR of the complements, so that zero is the state of no rows.
     And,
     Or,
     Xor,
+    /// The OR of one bit for each value.
+    Bitmap,
 }
 
 /// One word of the values, combined by the operator.
@@ -22,11 +27,18 @@ pub struct Bits {
 }
 
 impl Operator {
-    /// From values to states, and back.
-    fn convert(self, words: Words) -> Words {
+    fn states(self, values: Words) -> Words {
         match self {
-            Self::And => map(&words, |word| !word),
-            Self::Or | Self::Xor => words,
+            Self::And => map(&values, |value| !value),
+            Self::Or | Self::Xor => values,
+            Self::Bitmap => map(&values, |value| 1 << (value % (1 << TILE_BITS))),
+        }
+    }
+
+    fn results(self, states: Words) -> Words {
+        match self {
+            Self::And => map(&states, |state| !state),
+            Self::Or | Self::Xor | Self::Bitmap => states,
         }
     }
 }
@@ -41,19 +53,19 @@ impl State for Bits {
     }
 
     fn value<'a>(&self, argument: Argument<'a>) -> WordColumns<'a> {
-        WordColumns::numbers([self.operator.convert(argument.words[self.word].clone())])
+        WordColumns::numbers([self.operator.states(argument.words[self.word].clone())])
     }
 
     fn repeat<'a>(&self, states: WordColumns<'a>, counts: &[u64]) -> WordColumns<'a> {
         WordColumns::numbers([match self.operator {
-            Operator::And | Operator::Or => unless_none(&states[0], counts),
+            Operator::And | Operator::Or | Operator::Bitmap => unless_none(&states[0], counts),
             Operator::Xor => zip(&states[0], counts, |word, count| word & (count & 1).wrapping_neg()),
         }])
     }
 
     fn merge(&self, target: Target, states: &WordColumns) -> Result<()> {
         match self.operator {
-            Operator::And | Operator::Or => target.fold_word(&states[0], |a, b| a | b),
+            Operator::And | Operator::Or | Operator::Bitmap => target.fold_word(&states[0], |a, b| a | b),
             Operator::Xor => target.fold_word(&states[0], |a, b| a ^ b),
         }
     }
@@ -82,6 +94,6 @@ impl Finish for Combined {
     }
 
     fn finish<'a>(&self, states: &WordColumns<'a>, _: &mut Vec<u64>) -> Result<WordColumns<'a>> {
-        Ok(WordColumns::numbers(self.words.iter().map(|&word| self.operator.convert(states[word].clone()))))
+        Ok(WordColumns::numbers(self.words.iter().map(|&word| self.operator.results(states[word].clone()))))
     }
 }

@@ -22,6 +22,7 @@ mod regression;
 mod target;
 mod terms;
 
+pub use bits::TILE_BITS;
 pub use integer_sum::{IntegerSum, wide};
 pub use product::Span;
 pub use target::{Stretches, Target};
@@ -154,6 +155,7 @@ pub fn lower(query: &Query, aggregate: &Aggregate, register: &mut dyn FnMut(Term
         Function::BitAnd => bits::lower(terms, bits::Operator::And),
         Function::BitOr => bits::lower(terms, bits::Operator::Or),
         Function::BitXor => bits::lower(terms, bits::Operator::Xor),
+        Function::Bitmap => bits::lower(terms, bits::Operator::Bitmap),
         Function::Spread(spread) => moments::lower(terms, spread),
         Function::Regression(measure) => regression::lower(terms, measure),
     };

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::aggjoin::aggregates::TILE_BITS;
 use crate::aggjoin::plan::Node;
 use crate::column::{Column, Kind, Words, gather, select};
 use crate::keys::{KeyColumn, KeyFormat, Keys};
@@ -33,10 +34,21 @@ impl<'a> Batch<'a> {
     }
 
     pub fn of_inputs(node: &'a Node, rows: usize, inputs: &[Column<'a>]) -> Self {
-        assert_eq!(inputs.len(), node.inputs.len());
+        assert_eq!(inputs.len(), node.host_inputs());
         let mut batch = Self::new(node, rows);
         inputs.iter().enumerate().for_each(|(input, column)| batch.set_input(input, column, None));
+        batch.set_tile();
         batch
+    }
+
+    /// Computes the node's last input, if that is the tile of another.
+    pub fn set_tile(&mut self) {
+        let (node, tile) = (self.node, self.node.host_inputs());
+        let Some(value) = node.tile_of else { return };
+        let tiles =
+            self.words(node.input_columns[value]).iter().map(|&word| (word as i64 >> TILE_BITS) as u64).collect();
+        self.fill(node.input_columns[tile], WordColumns::numbers([tiles]));
+        self.columns[node.not_null_column(tile)] = self.columns[node.not_null_column(value)].clone();
     }
 
     /// The input has the values of `column`, or those at `selected`.

@@ -31,6 +31,7 @@ const PER_HASHED_KEY: f64 = 40.0;
 const FLUSHED_KEYS: f64 = 3e6;
 /// A wider key costs in proportion, since the empty rows of its table are as wide.
 const NARROW_KEY_WORDS: f64 = 3.0;
+const PER_UNPACKED_GROUP: f64 = 3.0;
 const PER_LIST_ENTRY: f64 = 50.0;
 /// Codes cost one more look-up for each entry of the list and of the parent, and so need many rows for each.
 const ROWS_PER_CODED_ENTRY: f64 = 8.0;
@@ -130,6 +131,16 @@ pub struct TableSize {
 }
 
 impl Estimate {
+    pub fn groups(&self) -> f64 {
+        self.groups
+    }
+
+    /// Counts the work of turning the root's bitmaps into so many groups.
+    pub fn unpack_to(&mut self, groups: f64) {
+        self.fused += groups * PER_UNPACKED_GROUP;
+        self.groups = groups;
+    }
+
     /// The cost by which the trees of one query are compared. It counts serial work twice. The gate does not, because the
     /// native plan is no more parallel.
     pub fn elapsed(&self) -> f64 {

@@ -1,6 +1,7 @@
 //! From a [`Query`] to a [`Plan`]: find the join trees, take the cheapest, hold it against the native plan, and lay
 //! out each node's work.
 
+mod bitmaps;
 mod cost;
 mod hub;
 mod node;
@@ -11,6 +12,7 @@ mod tree;
 use std::borrow::Cow;
 use std::fmt;
 
+pub(super) use bitmaps::Bitmaps;
 pub use cost::Costs;
 pub(super) use hub::{Hub, HubKind};
 pub(super) use node::{Accumulation, Node, Offer, Operand, Probe, Reading, Repeats, Uniqueness};
@@ -18,8 +20,9 @@ pub use sharing::Sharing;
 
 use super::aggregates::Output;
 use super::query::{JoinKind, MAX_LEAVES, Query};
+use cost::Estimate;
 use program::Program;
-use tree::Graph;
+use tree::{Graph, Tree};
 
 /// So many leaves are tried as the root: those with groups, and then the largest. The limit keeps planning quadratic in the number of leaves.
 const ROOTS_TRIED: usize = 12;
@@ -30,6 +33,7 @@ pub struct Plan {
     /// The nodes, with children before their parents. The root is last.
     order: Vec<usize>,
     pub(super) hub: Option<Hub>,
+    pub(super) bitmaps: Option<Bitmaps>,
     /// For each group of the query, its column in the root's key.
     pub(super) groups: Vec<usize>,
     pub(super) outputs: Vec<Output>,
@@ -66,6 +70,43 @@ pub struct Restriction {
     pub input: usize,
 }
 
+/// One way to run a query.
+struct Candidate<'a> {
+    /// The query, with the inputs of any hub and any tile.
+    query: Cow<'a, Query>,
+    tree: Tree,
+    estimate: Estimate,
+    bitmaps: Option<Bitmaps>,
+}
+
+impl<'a> Candidate<'a> {
+    /// The cheapest tree, and the most rows that any root is expected to keep. `query` has the `bitmaps` applied.
+    fn cheapest(query: &'a Query, graph: &Graph, bitmaps: Option<Bitmaps>) -> Option<(Self, f64)> {
+        let mut roots: Vec<usize> = (0..query.leaves.len()).filter(|&leaf| query.leaves[leaf].block == 0).collect();
+        let grouped = |leaf| query.groups.iter().any(|group| group.leaf == leaf);
+        roots.sort_by(|&a, &b| grouped(b).cmp(&grouped(a)).then(query.leaves[b].rows.total_cmp(&query.leaves[a].rows)));
+        // Bitmaps are unpacked from the root's table, which only this kind of hub has.
+        let will_do = |tree: &Tree| bitmaps.is_none() || tree.hub == Some(HubKind::Pairing { distinct: false });
+        let with_hub = |tree| {
+            let hub = hub::add_hub(query, &tree).filter(|(_, tree)| will_do(tree));
+            [(Cow::Borrowed(query), tree)].into_iter().chain(hub.map(|(query, tree)| (Cow::Owned(query), tree)))
+        };
+        let mut least_joined = 0f64;
+        let cheapest = roots
+            .iter()
+            .take(ROOTS_TRIED)
+            .flat_map(|&root| graph.trees(root))
+            .flat_map(with_hub)
+            .map(|(query, mut tree)| {
+                let estimate = cost::estimate(&query, &mut tree);
+                least_joined = least_joined.max(estimate.tables[tree.root()].rows);
+                Self { query, tree, estimate, bitmaps }
+            })
+            .min_by(|a, b| a.estimate.elapsed().total_cmp(&b.estimate.elapsed()))?;
+        Some((cheapest, least_joined))
+    }
+}
+
 impl Plan {
     pub fn new(query: &Query) -> Result<Self, Refusal> {
         if query.leaves.len() > MAX_LEAVES {
@@ -79,31 +120,38 @@ impl Plan {
             let closes = |&last: &usize| !Graph::new(query, &query.equalities[..=last]).is_acyclic();
             return Err(Refusal::Cyclic((0..query.equalities.len()).find(closes).expect("the whole is cyclic")));
         }
-        let mut roots: Vec<usize> = (0..query.leaves.len()).filter(|&leaf| query.leaves[leaf].block == 0).collect();
-        let grouped = |leaf| query.groups.iter().any(|group| group.leaf == leaf);
-        roots.sort_by(|&a, &b| grouped(b).cmp(&grouped(a)).then(query.leaves[b].rows.total_cmp(&query.leaves[a].rows)));
-        let with_hub = |tree| {
-            let hub = hub::add_hub(query, &tree).map(|(query, tree)| (Cow::Owned(query), tree));
-            [(Cow::Borrowed(query), tree)].into_iter().chain(hub)
-        };
-        let mut least_joined = 0f64;
-        let (extended, tree, estimate) = roots
-            .iter()
-            .take(ROOTS_TRIED)
-            .flat_map(|&root| graph.trees(root))
-            .flat_map(with_hub)
-            .map(|(query, mut tree)| {
-                let estimate = cost::estimate(&query, &mut tree);
-                least_joined = least_joined.max(estimate.tables[tree.root()].rows);
-                (query, tree, estimate)
-            })
-            .min_by(|a, b| a.2.elapsed().total_cmp(&b.2.elapsed()))
-            .ok_or(Refusal::Unordered)?;
-        let Program { nodes, groups, outputs, checks } = program::compile(&extended, &tree, &estimate.tables);
+        let (mut best, least_joined) = Candidate::cheapest(query, &graph, None).ok_or(Refusal::Unordered)?;
+        let groups = best.estimate.groups();
+        for bitmaps in Bitmaps::candidates(query, &graph) {
+            let tiled = bitmaps.apply(query);
+            let graph = Graph::new(&tiled, &tiled.equalities);
+            if let Some((mut other, _)) = Candidate::cheapest(&tiled, &graph, Some(bitmaps)) {
+                other.estimate.unpack_to(groups);
+                if other.estimate.elapsed() < best.estimate.elapsed() {
+                    let Candidate { query, tree, estimate, bitmaps } = other;
+                    best = Candidate { query: Cow::Owned(query.into_owned()), tree, estimate, bitmaps };
+                }
+            }
+        }
+        let Candidate { query: extended, tree, estimate, bitmaps } = best;
+        let Program { mut nodes, groups, outputs, checks } = program::compile(&extended, &tree, &estimate.tables);
+        if let Some(Bitmaps { value, .. }) = bitmaps {
+            nodes[value.leaf].tile_of = Some(value.input);
+        }
         let costs = cost::compare(query, &graph, &estimate, least_joined);
         let children = tree.edges[tree.root()].iter().map(|edge| edge.child).collect();
         let hub = tree.hub.map(|kind| Hub { node: tree.root(), kind, children });
-        Ok(Self { nodes, order: tree.order, hub, groups, outputs, checks, costs, sharing: Sharing::new(query) })
+        Ok(Self {
+            nodes,
+            order: tree.order,
+            hub,
+            bitmaps,
+            groups,
+            outputs,
+            checks,
+            costs,
+            sharing: Sharing::new(query),
+        })
     }
 
     /// Whether this node is the hub, which the planner added after the leaves of the query. The host does not feed it.
@@ -137,9 +185,10 @@ impl Plan {
         probes.into_iter().find(|(_, probe)| probe.child == leaf).map(|(parent, probe)| (parent, probe.kind))
     }
 
-    /// The inputs of the leaf that make its key towards its parent.
+    /// The host's inputs from which the leaf makes its key towards its parent.
     pub fn edge_inputs(&self, leaf: usize) -> impl Iterator<Item = usize> {
-        self.nodes[leaf].edge_inputs.iter().copied()
+        let node = &self.nodes[leaf];
+        node.edge_inputs.iter().map(|&input| node.tile_of.filter(|_| input == node.host_inputs()).unwrap_or(input))
     }
 
     /// Up to how many keys a leaf may have for one column of them to make a useful filter on its parent's scan.

@@ -50,6 +50,8 @@ pub enum Repeats {
 #[derive(Clone, Default)]
 pub struct Node {
     pub inputs: Vec<Input>,
+    /// If its last input does not come from the host, but is the [tile](super::Bitmaps) of another: that other.
+    pub tile_of: Option<usize>,
     /// The columns of its batch.
     pub layout: Layout,
     /// The first column of each input.
@@ -154,6 +156,11 @@ pub enum Operand {
 }
 
 impl Node {
+    /// How many of its inputs come from the host.
+    pub fn host_inputs(&self) -> usize {
+        self.inputs.len() - usize::from(self.tile_of.is_some())
+    }
+
     pub fn not_null_column(&self, input: usize) -> usize {
         self.input_columns[input] + self.inputs[input].kind.words()
     }

@@ -205,11 +205,16 @@ impl<'a> Graph<'a> {
         keys
     }
 
-    /// A group that is a join key comes from the leaf nearest the root that has it. Not so below a LEFT join, whose
-    /// row of NULLs obeys no equality.
-    fn supplier(&self, input: InputRef, top_down: &[usize]) -> Group {
+    /// The inputs that have this group's value in every joined row. There are none below a LEFT join, whose row of NULLs
+    /// obeys no equality.
+    pub fn variable_of_group(&self, input: InputRef) -> Option<&Variable> {
         let variable = self.variables.iter().find(|variable| variable.members.contains(&input));
-        match variable.filter(|_| self.query.leaves[input.leaf].block == 0) {
+        variable.filter(|_| self.query.leaves[input.leaf].block == 0)
+    }
+
+    /// A group that is a join key comes from the leaf nearest the root that has it.
+    fn supplier(&self, input: InputRef, top_down: &[usize]) -> Group {
+        match self.variable_of_group(input) {
             Some(variable) => {
                 let member = |&leaf: &usize| variable.members.iter().copied().find(|member| member.leaf == leaf);
                 let input = top_down.iter().find_map(member).expect("a variable has members");

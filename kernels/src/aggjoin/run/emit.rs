@@ -5,8 +5,10 @@ use std::sync::Arc;
 use super::Context;
 use super::hub_join::HubJoin;
 use super::part::Part;
+use super::unpack::Unpacker;
 use crate::column::Kind;
 use crate::error::{Error, Result};
+use crate::keys::Keys;
 use crate::words::WordColumns;
 
 pub struct ResultColumn<'a> {
@@ -26,18 +28,24 @@ pub(super) enum Source {
 pub struct Emitter {
     pub(super) context: Arc<Context>,
     pub(super) source: Source,
+    pub(super) unpacker: Unpacker,
 }
 
 impl Emitter {
     /// The next rows, at most a batch of them, and their number.
     pub fn next_batch(&mut self) -> Result<Option<(usize, Vec<ResultColumn<'_>>)>> {
-        let plan = &self.context.plan;
-        let groups = match &mut self.source {
-            Source::Hub(join) => join.next_groups()?,
-            Source::Table(part) => part.next_slots().map(|slots| {
+        let (context, plan) = (&*self.context, &self.context.plan);
+        let groups = match (&mut self.source, plan.bitmaps) {
+            (Source::Hub(join), _) => join.next_groups()?,
+            (Source::Table(part), None) => part.next_slots().map(|slots| {
                 let table = Part::table(part);
                 (table.keys_at(&slots), table.states_at(&slots, 0..table.state_words()))
             }),
+            (Source::Table(part), Some(bitmaps)) => {
+                let keys =
+                    self.unpacker.next_keys(part, &plan.outputs[0], first_word(context, plan.groups[bitmaps.group]))?;
+                return Ok(keys.map(|keys| (keys.rows, group_columns(context, &keys))));
+            }
         };
         let Some((keys, states)) = groups else { return Ok(None) };
         if plan.checks.iter().any(|&check| states[check].contains(&1)) {
@@ -45,19 +53,29 @@ impl Emitter {
                 "Overflow in multiplication: the product of two joined values does not fit its type. Cast one of them to a wider type".into(),
             ));
         }
-        let format = &self.context.formats[plan.root()].table;
-        let groups = plan.groups.iter().map(|&column| {
-            let (key, first) = (format.columns()[column], format.words_of(column..column + 1).start);
-            let end = first + key.kind.words();
-            Ok(ResultColumn {
-                kind: key.kind,
-                words: keys.copy(first..end),
-                presence: key.nullable.then(|| keys[end].to_vec()),
-            })
-        });
-        let aggregates = plan.outputs.iter().map(|output| {
-            output.finish(&states).map(|(words, presence)| ResultColumn { kind: output.kind(), words, presence })
-        });
-        Ok(Some((states.rows, groups.chain(aggregates).collect::<Result<_>>()?)))
+        let mut columns = group_columns(context, &keys);
+        for output in &plan.outputs {
+            let (words, presence) = output.finish(&states)?;
+            columns.push(ResultColumn { kind: output.kind(), words, presence });
+        }
+        Ok(Some((states.rows, columns)))
     }
+}
+
+/// Where a column of the root's key begins.
+fn first_word(context: &Context, column: usize) -> usize {
+    context.formats[context.plan.root()].table.words_of(column..column + 1).start
+}
+
+fn group_columns<'a>(context: &Context, keys: &Keys<'a>) -> Vec<ResultColumn<'a>> {
+    let group = |&column: &usize| {
+        let (key, first) = (context.formats[context.plan.root()].table.columns()[column], first_word(context, column));
+        let end = first + key.kind.words();
+        ResultColumn {
+            kind: key.kind,
+            words: keys.copy(first..end),
+            presence: key.nullable.then(|| keys[end].to_vec()),
+        }
+    };
+    context.plan.groups.iter().map(group).collect()
 }

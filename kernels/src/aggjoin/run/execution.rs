@@ -10,6 +10,7 @@ use super::nodes::Nodes;
 use super::part::Parts;
 use super::report::NodeReport;
 use super::sink::Sink;
+use super::unpack::Unpacker;
 use crate::aggjoin::edges::Formats;
 use crate::aggjoin::plan::{Plan, Reading};
 use crate::column::Column;
@@ -80,7 +81,7 @@ impl Execution {
             Some(hub) => Source::Hub(hub.join(&self.nodes, part)?),
             None => Source::Table(self.root_parts().load(&self.nodes, part)?),
         };
-        Ok(Emitter { context: self.nodes.context.clone(), source })
+        Ok(Emitter { context: self.nodes.context.clone(), source, unpacker: Unpacker::default() })
     }
 
     fn tableless_hub(&self) -> Option<&HubRun> {

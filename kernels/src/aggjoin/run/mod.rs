@@ -27,6 +27,7 @@ mod sink;
 mod spill;
 mod strategy;
 mod unique;
+mod unpack;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 

@@ -13,6 +13,7 @@ pub struct NodeReport {
     pub shards: usize,
     pub lists: bool,
     pub coded: bool,
+    pub bitmaps: bool,
     pub spilled: bool,
     /// In how many orders an ordered node has its rows. Zero for a table.
     pub orders: usize,
@@ -35,6 +36,7 @@ impl fmt::Display for NodeReport {
         [
             (self.lists, ", lists"),
             (self.coded, ", coded"),
+            (self.bitmaps, ", bitmaps"),
             (self.merged_times, ", equal times merged"),
             (self.spilled, ", spilled"),
         ]

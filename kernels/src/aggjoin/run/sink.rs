@@ -137,13 +137,14 @@ impl Sink {
         }
         let mut pipeline = self.pipeline();
         let mut batch = Batch::new(pipeline.scope.node, rows);
-        assert_eq!(inputs.len(), batch.node().inputs.len());
+        assert_eq!(inputs.len(), batch.node().host_inputs());
         for (input, codes) in codes.into_iter().enumerate() {
             match codes {
                 Some(codes) => batch.fill(batch.node().input_columns[input], WordColumns::numbers([codes.into()])),
                 None => batch.set_input(input, &inputs[input], selection(input).map(|selection| selection.rows)),
             }
         }
+        batch.set_tile();
         let kept = batch.product(&pipeline.scope.node.required).and_then(|flags| nonzero(&flags));
         batch.forget_before(0);
         if let Some(kept) = kept {
