@@ -34,7 +34,7 @@ const NARROW_KEY_WORDS: f64 = 3.0;
 const PER_UNPACKED_GROUP: f64 = 3.0;
 const PER_LIST_ENTRY: f64 = 50.0;
 /// Codes cost one more look-up for each entry of the list and of the parent, and so need many rows for each.
-const ROWS_PER_CODED_ENTRY: f64 = 8.0;
+pub(super) const ROWS_PER_CODED_ENTRY: f64 = 8.0;
 /// Without statistics a list is taken to have one entry, and may have thousands. A tree that walks no such list costs at
 /// worst what its inputs do, and is preferred unless it looks so many times dearer.
 const UNKNOWN_LISTS_FACTOR: f64 = 4.0;
@@ -75,6 +75,7 @@ const FULL_MARGIN_REPEATS: f64 = 12.0;
 /// Along foreign keys there is little to win, and an estimate that is a little off would make a loss of it.
 const MANY_TO_ONE_MARGIN: f64 = 0.75;
 /// Where every look-up is of a dense unique key, the estimates of the fused plan are too high by more than this.
+/// That does not hold for the making of groups, which is the same work in both plans.
 const DIMENSIONS_MARGIN: f64 = 1.2;
 /// Along foreign keys, a smaller gain is not worth the risk of losing a filter that the native join pushes down.
 const LEAST_MANY_TO_ONE_GAIN: f64 = 1e6;
@@ -189,7 +190,10 @@ impl Costs {
     pub fn gain(&self) -> f64 {
         match self.margin {
             Some(margin) => self.native * margin - self.fused,
-            None if self.joins_dimensions => self.native * DIMENSIONS_MARGIN - self.fused - LEAST_MANY_TO_ONE_GAIN,
+            None if self.joins_dimensions => {
+                let grouping = self.estimates().native_grouping;
+                (self.native - grouping) * DIMENSIONS_MARGIN + grouping - self.fused - LEAST_MANY_TO_ONE_GAIN
+            }
             None => self.native * MANY_TO_ONE_MARGIN - self.fused - LEAST_MANY_TO_ONE_GAIN,
         }
     }
@@ -431,7 +435,7 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
                 filled_key.extend(if estimate.tables[child].offers_codes { as_codes } else { groups });
                 continue;
             }
-            if has_table && entries <= coding_limit && !is_direct(&groups, codes) {
+            if has_table && has_few_entries && !is_direct(&groups, codes) {
                 estimate.tables[child].coding_limit = coding_limit;
                 if shapes[child].entries <= coding_limit {
                     estimate.fused += shapes[child].entries * access(&groups, codes) + codes * upkeep(&groups, codes);

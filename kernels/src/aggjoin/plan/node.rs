@@ -6,6 +6,7 @@
 
 use std::ops::Range;
 
+use super::cost::ROWS_PER_CODED_ENTRY;
 use crate::aggjoin::aggregates::StateKind;
 use crate::aggjoin::query::{Input, InputRef, JoinKind};
 use crate::column::Kind;
@@ -104,11 +105,19 @@ pub struct Expected {
     pub visits: usize,
     /// The range of each key column, if statistics give one.
     pub ranges: Vec<Option<(i64, i64)>>,
-    /// It pays to give codes to the groups of its lists if they have at most so many entries.
+    /// It pays to give codes to the groups of its lists if they have at most so many entries. Zero if it never does.
     pub coding_limit: usize,
     pub uniqueness: Uniqueness,
     /// Its parent does better with codes than with the groups that it carries, if it has codes anyway.
     pub offers_codes: bool,
+}
+
+impl Expected {
+    /// Whether the groups of lists of this size should get codes. They may be far longer than was expected.
+    pub fn pays_to_code(&self, keys: usize, entries: usize) -> bool {
+        let has_many_pairs = self.parent_rows >= ROWS_PER_CODED_ENTRY * keys as f64;
+        self.coding_limit > 0 && entries > 0 && (entries <= self.coding_limit || has_many_pairs)
+    }
 }
 
 /// The look-up of one child's summary.

@@ -1,4 +1,5 @@
-//! Codes for a group that the host gives as dictionaries, as it does a stored column of few texts.
+//! Codes for a group that the host gives as dictionaries, as it does a stored column of few texts, or that goes
+//! into many pairs.
 //!
 //! Each dictionary is looked up once, and a row then costs one read from a small array.
 

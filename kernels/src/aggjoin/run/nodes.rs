@@ -308,9 +308,9 @@ impl Nodes {
     fn keep(&self, node: usize, summary: Summary, spilled: bool) -> Result<()> {
         let (scope, run, limits) = (self.context.scope(node), &self.runs[node], &self.context.limits);
         let (bytes, shards) = (summary.bytes(), summary.index().tables().len());
-        let pays_to_code = |entries| {
-            (1..=scope.node.expected.coding_limit).contains(&entries) && limits.can_keep(scope.hashed_bytes(entries))
-        };
+        let keys = summary.index().key_count();
+        let pays_to_code =
+            |entries| scope.node.expected.pays_to_code(keys, entries) && limits.can_keep(scope.hashed_bytes(entries));
         let summary = match summary {
             Summary::Keyed(mut keyed) if bytes <= MOST_CONCATENATED_BYTES && limits.can_keep(2 * bytes) => {
                 keyed.index.concatenate().map(|()| Summary::Keyed(keyed))?

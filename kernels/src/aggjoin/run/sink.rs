@@ -14,10 +14,10 @@ use super::shared::{Accumulator, Shared};
 use super::unique::{Unique, UniqueWriter};
 use super::{Context, Scope};
 use crate::aggjoin::edges::{
-    Batch, Block, Entries, Expansion, Lookup, OrderedSearch, Probed, Selection, nonzero, probe,
+    Batch, Block, Entries, Expansion, Lookup, OrderedSearch, Probed, Selection, Summary, nonzero, probe,
 };
 use crate::aggjoin::plan::Offer;
-use crate::column::Column;
+use crate::column::{Column, Kind};
 use crate::error::Result;
 use crate::keys::KeyTable;
 use crate::words::WordColumns;
@@ -94,12 +94,19 @@ impl Sink {
         Ok(())
     }
 
-    /// Codes the groups that the first batch has as dictionaries, until one of them proves to have many values.
+    /// Codes the groups that the first batch has as dictionaries, until one of them proves to have many values. If each
+    /// row is paired with a list of codes, any group of texts is worth coding.
     fn choose_codes(&mut self, dictionaries: &[Selection]) -> Result<()> {
         let is_full = self.coded.iter().flat_map(|(coding, _)| &coding.inputs).any(InputCodes::is_full);
-        let new = dictionaries.iter().filter(|_| self.awaits_dictionaries);
-        let new =
-            new.filter_map(|selection| InputCodes::new(self.context.scope(self.node), selection.input).transpose());
+        let scope = self.context.scope(self.node);
+        let is_coded_list = |summary: &Summary| matches!(summary, Summary::Listed(_)) && summary.dictionary().is_some();
+        let pays = |&input: &usize| {
+            dictionaries.iter().any(|selection| selection.input == input)
+                || scope.node.inputs[input].kind == Kind::Text
+                    && self.lookups.iter().filter_map(|lookup| lookup.summary.as_deref()).any(is_coded_list)
+        };
+        let new = (0..scope.node.host_inputs()).filter(|_| self.awaits_dictionaries).filter(pays);
+        let new = new.filter_map(|input| InputCodes::new(scope, input).transpose());
         let inputs = new.collect::<Result<Vec<_>>>()?;
         self.awaits_dictionaries = false;
         if is_full || !inputs.is_empty() {
