@@ -77,6 +77,16 @@ impl<T: Time> GapFilter<T> {
         select(0..count, |index| best_numbers[candidates[index][0] as usize] == candidates[index][1])
     }
 
+    /// Returns the [`survivors`](Self::survivors) of these candidates, and forgets the others among them.
+    pub fn weed_some(&mut self, first: usize, count: usize) -> Vec<u32> {
+        let (survivors, length) = (self.survivors(first, count), self.candidates.len());
+        let candidates = &mut self.candidates[first..];
+        survivors.iter().enumerate().for_each(|(place, &index)| candidates[place] = candidates[index as usize]);
+        candidates.copy_within(count.., survivors.len());
+        self.candidates.truncate(length - count + survivors.len());
+        survivors
+    }
+
     /// Forgets the candidates that are not survivors.
     pub fn weed(&mut self, pool: &SharedPool) -> Result<()> {
         let best_numbers = &*self.best_numbers;
@@ -111,6 +121,9 @@ mod tests {
                     &rows,
                     &filter.admit(&left, &Chunk::new(&case.right, &rows).points(&case.format)).unwrap(),
                 ));
+                let first = case.random.usize(..=kept.len());
+                let some = Vec::from_iter(kept.drain(first..case.random.usize(first..=kept.len())));
+                kept.splice(first..first, gather(&some, &filter.weed_some(first, some.len())));
                 if filter.needs_weeding() {
                     kept = gather(&kept, &filter.survivors(0, kept.len()));
                     filter.weed(&pool).unwrap();

@@ -13,6 +13,7 @@
 //! [`GapFilter`] can drop the right rows that cannot be chosen. [`adjacent`] stands apart: it serves DuckDB's own operator.
 
 pub mod adjacent;
+mod candidates;
 mod external;
 mod gaps;
 mod indexed;

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::candidates::Candidates;
 use super::external::SpilledRight;
 use super::indexed::RightWriter;
-use super::pieces::{Piece, PieceReader, PieceWriter, count_rows};
+use super::pieces::PieceWriter;
 use super::spec::Context;
-use super::{GapFilter, Join, Sample, SideRows, SmallLeft};
+use super::{Join, Sample, SideRows, SmallLeft};
 use crate::column::Column;
 use crate::error::Result;
 use crate::host::scheduler::lock;
-use crate::ordered::{Index, Time};
+use crate::ordered::Time;
 use crate::rows::{Values, columns_of};
 
 /// The part of the right side that one thread at a time adds to.
@@ -90,55 +91,6 @@ impl<T: Time> Share<T> {
     }
 }
 
-/// The right rows that a small left side may choose.
-struct Candidates<T> {
-    left: Arc<Index<T>>,
-    filter: GapFilter<T>,
-    /// The candidates that survived the last weeding, and those that have come since.
-    weeded: Vec<Piece>,
-    writer: PieceWriter,
-}
-
-impl<T: Time> Candidates<T> {
-    /// Puts what the `writer` has after the weeded candidates.
-    fn seal(&mut self, writer: PieceWriter) -> Result<()> {
-        let before = count_rows(&self.weeded);
-        self.weeded.extend(writer.finish()?.into_iter().map(|piece| Piece { first: before + piece.first, ..piece }));
-        Ok(())
-    }
-
-    fn survivors(&self, piece: &Piece) -> Vec<u32> {
-        self.filter.survivors(piece.first as usize, piece.rows)
-    }
-
-    /// Gives `visit` those rows of the `pieces` that are still the best of their gap.
-    fn visit_survivors(
-        &self,
-        Context { pool, spec }: &Context,
-        pieces: &[Piece],
-        mut visit: impl FnMut(SideRows, u64) -> Result<()>,
-    ) -> Result<()> {
-        let mut reader = PieceReader::of_side(pool, spec, &spec.right);
-        for (piece, survivors) in pieces.iter().map(|piece| (piece, self.survivors(piece))) {
-            if !survivors.is_empty() {
-                reader.read(piece, |rows| rows.with_picked(&survivors, |rows| visit(rows, piece.order)))?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Drops the candidates that have been beaten. In an input in order of time, those are among the last.
-    fn weed(&mut self, context: &Context) -> Result<()> {
-        let new = std::mem::replace(&mut self.writer, PieceWriter::new(&context.pool));
-        self.seal(new)?;
-        let whole = self.weeded.iter().take_while(|piece| self.survivors(piece).len() == piece.rows).count();
-        let (rest, mut kept) = (self.weeded.split_off(whole), PieceWriter::new(&context.pool));
-        self.visit_survivors(context, &rest, |rows, order| kept.append(rows, order).map(drop))?;
-        self.seal(kept)?;
-        self.filter.weed(&context.pool)
-    }
-}
-
 /// For each batch, the host calls [`choose`](Self::choose) and then [`append`](Self::append).
 pub struct RightSink<T> {
     join: Arc<Join<T>>,
@@ -150,13 +102,9 @@ pub struct RightSink<T> {
 impl<T: Time> RightSink<T> {
     /// `left` is the left side, if it has been read first.
     pub fn new(join: &Arc<Join<T>>, left: Option<&SmallLeft<T>>) -> Result<Self> {
-        let Context { pool, spec } = &*join.context;
         let idle = lock(&join.idle).pop();
         let share = idle.map_or_else(|| Share::new(join), Ok)?;
-        let candidates = left.and_then(SmallLeft::index).map(|left| {
-            let filter = GapFilter::new(pool, left, spec.comparison)?;
-            Ok(Candidates { left: left.clone(), filter, weeded: Vec::new(), writer: PieceWriter::new(pool) })
-        });
+        let candidates = left.and_then(SmallLeft::index).map(|left| Candidates::new(&join.context, left));
         Ok(Self { join: join.clone(), share, candidates: candidates.transpose()?, chosen: None })
     }
 
@@ -189,24 +137,14 @@ impl<T: Time> RightSink<T> {
         let keeps_whole_gaps = self.keeps_whole_gaps();
         match &mut self.candidates {
             _ if rows.count == 0 => Ok(()),
-            Some(candidates) if !keeps_whole_gaps => {
-                candidates.writer.append(rows, order)?;
-                if candidates.filter.needs_weeding() {
-                    candidates.weed(&self.join.context)?;
-                }
-                Ok(())
-            }
+            Some(candidates) if !keeps_whole_gaps => candidates.append(&self.join.context, rows, order),
             _ => self.share.append(&self.join, rows, order),
         }
     }
 
     pub fn finish(mut self) -> Result<()> {
-        if let Some(mut candidates) = self.candidates {
-            let context = &self.join.context;
-            candidates.weed(context)?;
-            candidates.visit_survivors(context, &candidates.weeded, |rows, order| {
-                self.share.append(&self.join, rows, order)
-            })?;
+        if let Some(candidates) = self.candidates {
+            candidates.finish(&self.join.context, |rows, order| self.share.append(&self.join, rows, order))?;
         }
         lock(&self.join.idle).push(self.share);
         Ok(())

@@ -134,7 +134,12 @@ impl<T: Pod> Buffer<T> {
 
     /// Empties the buffer and keeps its memory.
     pub fn clear(&mut self) {
-        self.len = 0;
+        self.truncate(0);
+    }
+
+    /// Keeps at most the first `len` elements, and all of its memory.
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
     }
 }
 

@@ -68,6 +68,20 @@ impl<'a> Values<'a> {
         columns.iter().map(pick).collect()
     }
 
+    /// Copies that outlive the columns. `None` if there is a long text among the values.
+    pub fn detach(columns: &[Column]) -> Option<Vec<Values<'static>>> {
+        let detach = |column: &Column| {
+            let is_inline = column.kind() != Kind::Text || (0..column.rows()).all(|row| column.text(row).is_inline());
+            let fill = |into: &mut [u8]| {
+                into.copy_from_slice(column.bytes());
+                column.validity().map(<[u64]>::to_vec)
+            };
+            // SAFETY: the values and their validity are those of a column, and no valid one points anywhere.
+            is_inline.then(|| unsafe { Values::filled(column.kind(), column.rows(), fill) })
+        };
+        columns.iter().map(detach).collect()
+    }
+
     pub fn column(&self) -> Column<'_> {
         let bytes = &bytemuck::cast_slice(&self.words)[..self.rows * self.kind.bytes()];
         // SAFETY: the promise made to `filled`.

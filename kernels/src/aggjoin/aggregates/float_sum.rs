@@ -1,7 +1,7 @@
 //! Sums of floats, and of their products.
 
 use super::terms::{Polynomial, Terms};
-use super::{Argument, Finish, State, StateKind, Target, float, zip};
+use super::{Argument, Finish, State, StateKind, Target, any_mask, float, zip};
 use crate::aggjoin::query::TAME_MAGNITUDE;
 use crate::column::{Kind, Words};
 use crate::error::Result;
@@ -16,7 +16,7 @@ pub(super) fn add_floats(a: u64, b: u64) -> u64 {
 /// Each float times its count. No copies give zero, even of an infinity.
 pub(super) fn scale_floats(floats: &[u64], counts: &[u64]) -> Words<'static> {
     const TWO_TO_52: f64 = (1u64 << 52) as f64;
-    let times = |word, count, by: f64| if count == 0 { 0 } else { (float(word) * by).to_bits() };
+    let times = |word, count, by: f64| (float(word) * by).to_bits() & any_mask(count);
     // Below 2^52 a count becomes a float by placing its bits, which vectorises where a conversion does not.
     if counts.iter().fold(0, |bits, count| bits | count) >> 52 == 0 {
         zip(floats, counts, |word, count| times(word, count, float(count | TWO_TO_52.to_bits()) - TWO_TO_52))

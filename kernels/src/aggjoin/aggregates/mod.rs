@@ -176,5 +176,10 @@ fn zip(a: &[u64], b: &[u64], map: impl Fn(u64, u64) -> u64) -> Words<'static> {
 
 /// How a word that [ignores the weight](State::ignores_weight) repeats: it stays, unless there are no copies.
 fn unless_none(words: &[u64], counts: &[u64]) -> Words<'static> {
-    zip(words, counts, |word, count| if count == 0 { 0 } else { word })
+    zip(words, counts, |word, count| word & any_mask(count))
+}
+
+/// All ones, unless the count is zero. An `if` would become a masked load, for which the processor does not read ahead.
+fn any_mask(count: u64) -> u64 {
+    u64::from(count != 0).wrapping_neg()
 }
