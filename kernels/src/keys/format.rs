@@ -61,8 +61,14 @@ fn mix(hash: u64, word: u64) -> u64 {
 #[inline]
 fn fold(a: u64, b: u64) -> u64 {
     let product = u128::from(a) * u128::from(b);
-    // Tables use the top bits, which the folded product alone leaves too regular for evenly spaced keys.
-    (product as u64 ^ (product >> 64) as u64).wrapping_mul(0xd6e8_feb8_6659_fd93)
+    // The folded product alone leaves the top bits too regular for evenly spaced keys.
+    spread(product as u64 ^ (product >> 64) as u64)
+}
+
+/// Makes the top bits, which tables use, depend on all.
+#[inline]
+fn spread(word: u64) -> u64 {
+    word.wrapping_mul(0xd6e8_feb8_6659_fd93)
 }
 
 impl KeyFormat {
@@ -121,7 +127,8 @@ impl KeyFormat {
 
     pub fn hashes(&self, keys: &Keys) -> Vec<u64> {
         match keys.last() {
-            Some(stored) if !self.texts().is_empty() => stored.iter().map(|&hash| mix(self.seed, hash)).collect(),
+            // A stored hash is well mixed already, and needs only to be put in this format's order.
+            Some(stored) if !self.texts().is_empty() => stored.iter().map(|&hash| spread(hash ^ self.seed)).collect(),
             _ => self.hash(keys, self.seed),
         }
     }
