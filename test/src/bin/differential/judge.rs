@@ -8,7 +8,8 @@ use crate::session::{LoadError, Outcome, Session};
 use crate::tables::Table;
 
 /// What the oracle is tried without. With no optimizer at all, a join of many tables may never end.
-const OPTIMIZER_SWITCHES: [(&str, &str, &str); 2] = [
+const OPTIMIZER_SWITCHES: [(&str, &str, &str); 3] = [
+    ("IEJoin", "SET nested_loop_join_threshold = 1_000_000_000", "RESET nested_loop_join_threshold"),
     ("shared subplans", "SET disabled_optimizers = 'common_subplan'", "RESET disabled_optimizers"),
     ("its optimizer", "PRAGMA disable_optimizer", "PRAGMA enable_optimizer"),
 ];
