@@ -6,7 +6,7 @@ SELECT i AS id, pick(i, 0, 800) AS meter, 10 * i AS time, pick(i, 1, 5000) AS wa
 CREATE MACRO make_alarms(n, gap) AS TABLE
 SELECT i AS id, pick(i, 2, 800) AS meter, gap * i + 3 AS time FROM range(scaled(n)) t(i);
 CREATE MACRO make_bookings(n, salt, longest) AS TABLE
-SELECT i AS id, 'H' || pick(i, salt, 40) AS hall, pick(i, salt + 1, 50_000_000) AS opens, opens + 1 + pick(i, salt + 2, longest) AS closes
+SELECT i AS id, 'H' || pick(i, salt, 40) AS hall, pick(i, salt + 1, scaled(50_000_000)) AS opens, opens + 1 + pick(i, salt + 2, longest) AS closes
 FROM range(scaled(n)) t(i);
 
 -- case: rolling_total
