@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use merganser_kernels::column::{Column, Kind};
 use merganser_kernels::host::PlainPool;
-use merganser_kernels::keys::{KeyColumn, KeyFormat, KeyTable, Keys, Shards};
+use merganser_kernels::keys::{KeyColumn, KeyFormat, KeyTable, Keys, Shards, SharedShards};
 use merganser_kernels::text::Text;
 use merganser_kernels::words::{Layout, WordColumns};
 
@@ -111,6 +111,39 @@ fn shards_together_hold_what_their_table_holds() {
         }
     }
     assert!(concatenated > 100);
+}
+
+#[test]
+fn shared_shards_keep_each_row_or_give_it_back() {
+    let format = KeyFormat::new(vec![KeyColumn { kind: Kind::I64, nullable: false }]);
+    for seed in 0..40 {
+        let (mut rng, has_repeats) = (Rng::with_seed(seed), seed % 2 == 1);
+        let mut keys: Vec<u64> = (0..3000).map(|number| number * 1_000_003).collect();
+        keys.extend_from_within(..if has_repeats { rng.usize(1..5) } else { 0 });
+        rng.shuffle(&mut keys);
+        let mut rows: Vec<[u64; 2]> = keys.into_iter().zip(0..).map(Into::into).collect();
+
+        let shared = SharedShards::new(&PlainPool::unlimited(), &format, 2, rows.len(), 2).unwrap();
+        let mut found = Vec::new();
+        for batch in rows.chunks(rng.usize(100..2000)) {
+            let column = |word: usize| batch.iter().map(|row| row[word]).collect();
+            let states = WordColumns::numbers([vec![1; batch.len()].into(), column(1)]);
+            let refused = shared.insert(&Keys::numbers([column(0)]), &states).unwrap();
+            found.extend(refused.into_iter().map(|row| batch[row as usize]));
+        }
+        assert_eq!(!found.is_empty(), has_repeats, "seed {seed}");
+        for table in shared.into_tables().1 {
+            for slots in table.scan(0..table.slots()) {
+                assert!(table.words_at(&slots, 0).iter().all(|&weight| weight == 1), "seed {seed}");
+                found.extend(
+                    table.keys_at(&slots)[0].iter().copied().zip(table.words_at(&slots, 1)).map(<[_; 2]>::from),
+                );
+            }
+        }
+        found.sort_unstable();
+        rows.sort_unstable();
+        assert!(found == rows, "seed {seed}");
+    }
 }
 
 /// Gives each slot the string of its row as its state, which follows the weight.

@@ -1,11 +1,12 @@
 //! Every spelling of an inequality against its value, for all small operands.
 
+use merganser_kernels::column::Kind;
 use merganser_kernels::expression::facts::Facts;
 use merganser_kernels::expression::inequality::{conjuncts, read};
-use merganser_kernels::expression::{Comparison, Constant, Op, Scalar, Type};
+use merganser_kernels::expression::{Class, Comparison, Constant, Op, Origin, Scalar, Type};
 use merganser_kernels::ordered::{Gap, Inequality};
 
-use crate::build::{INTEGER, call, cast, column, integer, node};
+use crate::build::{INTEGER, UNION, VARCHAR, call, cast, column, integer, node};
 
 type Holds = fn(i64, i64) -> bool;
 type Measure = fn(i64) -> i64;
@@ -70,6 +71,34 @@ fn an_open_end_is_exact_only_if_its_type_has_a_time_to_spare() {
         assert_eq!((inequalities[0].open, is_exact), ([false, true], has_room));
         assert!(reading(&either(&column(1, 1, ty))).is_none());
     }
+}
+
+#[test]
+fn an_open_end_is_seen_through_a_cast_only_if_that_keeps_null() {
+    let is_read = |end: &Scalar| {
+        let before = column(0, 0, Type::BIGINT).compare(Comparison::Less, &cast(end, Type::BIGINT));
+        reading(&Scalar::condition(Op::Or, vec![before, node(Op::IsNull, Type::BOOLEAN, &[end])])).is_some()
+    };
+    assert!(is_read(&column(1, 0, INTEGER)));
+    assert!(!is_read(&column(1, 0, UNION)), "a union that is not NULL can hold one");
+}
+
+#[test]
+fn date_diff_is_exact_only_in_days_between_finite_dates() {
+    let read_limit = |unit: &str, magnitudes: [f64; 2]| {
+        let origin = Origin { number: 0, identity: 0, label: unit.into(), volatile: false };
+        let unit = Scalar::new(Op::Constant(Constant::Other), VARCHAR, Vec::new(), Some(origin));
+        let [from, to] = [0, 1].map(|table| column(table, 0, Type::built_in(Class::Date, Kind::I32)));
+        let units = node(call("date_diff", &[&unit]).op.clone(), Type::BIGINT, &[&unit, &from, &to]);
+        let condition = units.compare(Comparison::LessOrEqual, &integer(3, Type::BIGINT));
+        read(&condition, &|column, _| Facts { magnitude: magnitudes[column.table as usize], ..Facts::UNKNOWN })
+            .map(|reading| (reading.inequalities[0].gap, reading.is_exact))
+    };
+    assert_eq!(read_limit("day", [2e4, 2e4]), Some((Gap::Steps(-3), true)));
+    assert_eq!(read_limit("day", [2e4, f64::INFINITY]), Some((Gap::Steps(-4), false)));
+    assert_eq!(read_limit("day", [f64::INFINITY, 2e4]), Some((Gap::Steps(-4), false)));
+    assert_eq!(read_limit("week", [2e4, 2e4]), Some((Gap::Steps(-28), false)));
+    assert_eq!(read_limit("hour", [2e4, 2e4]), None);
 }
 
 #[test]

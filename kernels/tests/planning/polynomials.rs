@@ -127,6 +127,26 @@ fn a_float_factor_that_may_overflow_keeps_a_product_of_three_whole() {
 }
 
 #[test]
+fn a_try_cast_may_be_null_and_a_narrowed_value_loses_its_bound() {
+    let facts = |op, ty| {
+        let scalar = node(op, ty, &[&column(0, 0, INTEGER)]);
+        Facts::of(&scalar, &|_, _| Facts { nullable: false, magnitude: 9.0, ..Facts::UNKNOWN })
+    };
+    for ty in [SMALLINT, Type::BIGINT, Type::HUGEINT, Type::DOUBLE] {
+        assert!(facts(Op::Cast { or_null: true }, ty).nullable && !facts(Op::Cast { or_null: false }, ty).nullable);
+    }
+    assert_eq!(facts(Op::Narrow, SMALLINT).magnitude, SMALLINT.magnitude());
+}
+
+#[test]
+fn a_quotient_is_bounded_only_by_a_constant_divisor_other_than_zero() {
+    let bound = |divisor: Scalar| Bounds([10.0; 3]).magnitude(&call("/", &[&column(0, 0, Type::DOUBLE), &divisor]));
+    let constant = |value| Scalar::constant(Constant::Number(value), Type::DOUBLE);
+    assert_eq!([4.0, -0.5, 0.0].map(|divisor| bound(constant(divisor))), [2.5, 20.0, f64::INFINITY]);
+    assert_eq!(bound(column(1, 0, Type::DOUBLE)), f64::INFINITY);
+}
+
+#[test]
 fn floats_are_not_split_where_that_would_round_otherwise() {
     let splits =
         |name, ty| polynomial::split(&call(name, &[&column(0, 0, ty), &column(1, 0, ty)]), &Bounds([9.0; 3])).is_some();
