@@ -107,7 +107,10 @@ impl Leaf {
             20 => ordered(&format!("FROM @ LIMIT {} OFFSET {}", rows / 2 + 1, rows / 4)),
             21 => ordered("FROM @ LIMIT 70%"),
             22 => ordered(&format!("FROM @ USING SAMPLE 70% (bernoulli, {seed})")),
-            23 => unordered(&format!("FROM @ USING SAMPLE reservoir({} ROWS) REPEATABLE ({seed})", rows / 2 + 1)),
+            // Of several CSV files, DuckDB's sample varies with the threads despite the seed.
+            23 if storage != Storage::HiveCsv => {
+                unordered(&format!("FROM @ USING SAMPLE reservoir({} ROWS) REPEATABLE ({seed})", rows / 2 + 1))
+            }
             // With a percentage, each thread of a scan draws its own vectors, and DuckDB's answer varies despite the seed.
             24 => ordered(&format!("FROM @ TABLESAMPLE {} ROWS (system, {seed})", rows / 2 + 1)),
             25 | 26 => ordered("FROM @ WHERE id < 9 UNION ALL FROM @ WHERE id > 10"),
