@@ -21,6 +21,8 @@ PARTITIONS_IN_TASK_MEMORY = 16
 LARGEST_PARTITION = 256 * 2**20
 # Partitions are not made smaller than this for the sake of idle threads.
 SMALLEST_PARTITION = 4 * 2**20
+# Several small pieces for each thread reuse its memory, and cost little to hand to another worker.
+PIECES_PER_THREAD = 4
 
 _thread = threading.local()
 
@@ -82,4 +84,5 @@ class Sizing:
 
     def piece_bytes(self, size: float) -> float:
         """What one task reads of `size` bytes of Parquet. The shuffle holds more copies of it than a join would."""
-        return min(size / self.partitions(size), self.partition_bytes / 2)
+        small = max(size / (PIECES_PER_THREAD * self.threads), SMALLEST_PARTITION)
+        return min(size / self.partitions(size), self.partition_bytes / 2, size if self.requested else small)

@@ -1,14 +1,14 @@
 """Hands each range of a lane the right rows outside it that can still be a match: one for each key and direction."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from dask.task_spec import List, TaskRef
+from numpy.typing import NDArray
 
 from .._graph import Graph
-from .._resources import cursor
 from .layout import is_sorted
 from .side import Side
 
@@ -31,14 +31,27 @@ def edge_rows(chunks: Sequence[pd.DataFrame], side: Side, last: bool) -> pd.Data
     frame = side.concat(chunks)
     if not len(frame):
         return frame
-    times, keys = side.times(frame), side.keys(frame)
-    best = "max" if last else "min"
-    source = "input"
+    times, (codes, count) = side.times(frame), key_codes(side, frame)
+    rows = np.arange(len(frame))
     if not is_sorted(times):
-        same = " AND ".join(f"input.{name} IS NOT DISTINCT FROM edge.{name}" for name in [*keys, "t"])
-        columns = ", ".join([*keys, f"{best}(t) AS t"])
-        source = f"input SEMI JOIN (SELECT {columns} FROM input GROUP BY ALL) edge ON {same}"
-    with cursor() as connection:
-        connection.register("input", pa.table({**keys, "t": times, "n": np.arange(len(frame))}))
-        rows = connection.sql(f"SELECT {best}(n) AS n FROM {source} GROUP BY ({', '.join(keys)})").fetchnumpy()["n"]
-    return frame.take(np.sort(rows))
+        rows = np.flatnonzero(times == extremes(times, codes, count, last)[codes])
+        codes = codes[rows]
+    return frame.take(np.sort(extremes(rows, codes, count, last)))
+
+
+def key_codes(side: Side, frame: pd.DataFrame) -> tuple[NDArray[Any], int]:
+    """For each row the number of its key, and how many keys there are."""
+    codes, count = np.zeros(len(frame), np.intp), 1
+    for number, label in enumerate(side.by):
+        own, values = pd.factorize(frame[label], use_na_sentinel=False)
+        if number:
+            own, values = pd.factorize(codes * len(values) + own)
+        codes, count = own, len(values)
+    return codes, count
+
+
+def extremes(values: NDArray[Any], codes: NDArray[Any], count: int, greatest: bool) -> NDArray[Any]:
+    """The greatest or the least value of each code."""
+    best = np.full(count, values.min() if greatest else values.max())
+    (np.maximum if greatest else np.minimum).at(best, codes, values)
+    return best
