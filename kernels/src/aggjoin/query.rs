@@ -36,7 +36,7 @@ pub struct Leaf {
     pub block: usize,
     /// The estimated rows that it delivers.
     pub rows: f64,
-    /// The rows of the table or file that it filters, if it is no more than that.
+    /// The rows of the table or file that it filters. For a join, those of the table that has its key, if they are more.
     pub unfiltered_rows: f64,
 }
 

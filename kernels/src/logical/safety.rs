@@ -179,7 +179,10 @@ fn is_total(scalar: &Scalar, columns: ColumnFacts) -> bool {
     let fits = || ty.is_exact() && is_within(Facts::before_overflow(scalar, columns).magnitude, ty.magnitude());
     match (&scalar.op, &scalar.arguments[..]) {
         // A narrowing without an offset is a cast, which DuckDB has proved only for the rows that join.
-        (Op::Narrow, [value]) if value.ty.is_exact() => false,
+        (Op::Narrow, [value]) if value.ty.is_exact() => {
+            (value.ty.is_unsigned() || !ty.is_unsigned())
+                && is_within(Facts::of(value, columns).magnitude, ty.magnitude())
+        }
         (Op::Column(_) | Op::Constant(_) | Op::Parameter | Op::Narrow | Op::Widen, _) => true,
         (Op::And | Op::Or | Op::Not | Op::IsNull | Op::IsNotNull | Op::Coalesce | Op::Case, _) => true,
         (Op::Compare(_) | Op::Between(_) | Op::In, [value, ..]) => value.ty.is_key,

@@ -92,6 +92,16 @@ impl<'a> Statistics<'a> {
         })
     }
 
+    /// The rows of the largest table from which `scalar` takes a column that no aggregate has grouped, or zero.
+    pub fn table_rows(&self, scalar: &Scalar) -> f64 {
+        let of_column = |column: ColumnId| match &self.plan[self.makers.get(&column.table)?.id].kind {
+            Kind::Scan(scan) => Some(scan.unfiltered_rows),
+            Kind::Projection(expressions) => Some(self.table_rows(&expressions[column.index])),
+            _ => None,
+        };
+        scalar.columns().into_iter().filter_map(of_column).fold(0.0, f64::max)
+    }
+
     fn of_column(&self, column: ColumnId, ty: Type) -> Facts {
         if let Some(&facts) = self.known.borrow().get(&column) {
             return facts;

@@ -2,7 +2,7 @@
 
 use merganser_kernels::aggjoin::plan::Plan;
 use merganser_kernels::aggjoin::query::{
-    Aggregate, Branch, Equality, Function, Input, InputRef, Leaf, NativeJoin, Query,
+    Aggregate, Branch, Equality, Function, Input, InputRef, JoinKind, Leaf, NativeJoin, OuterJoin, Query,
 };
 use merganser_kernels::column::Kind;
 
@@ -64,6 +64,17 @@ fn a_foreign_key_join_is_taken_only_if_the_native_build_is_large() {
     assert_gate(&join(1e8, 100.0), false);
     // The fused plan is cheaper here too, but by too little to be worth the risk.
     assert_gate(&join(2e4, 1e4), false);
+}
+
+#[test]
+fn a_semi_join_to_a_few_keys_is_declined_whatever_the_host_expects_of_it() {
+    let mut query = count([table(6e6, 2e5, 9.0), Leaf { block: 1, ..table(200.0, 200.0, 9.0) }], &[(0, KEY)]);
+    let keys = std::mem::take(&mut query.equalities);
+    query.outer_joins.push(OuterJoin { kind: JoinKind::Semi, parent: 0, child: 1, keys, guard: None });
+    query.native_joins[0].output_rows = 6e6 / 5.0;
+    let joined = Plan::new(&query).unwrap().costs.estimates().joined;
+    assert!(joined < 2e4, "{joined}");
+    assert_gate(&query, false);
 }
 
 #[test]

@@ -86,6 +86,16 @@ fn a_function_can_fail_unless_it_is_known_not_to() {
 }
 
 #[test]
+fn a_narrowing_can_fail_unless_every_scanned_value_fits() {
+    let can_fail = |ty, magnitude| {
+        let narrowed = node(Op::Narrow, ty, &[&column(0, 0, Type::BIGINT)]);
+        safety::can_fail(&narrowed, &|_, _| Facts { magnitude, ..Facts::UNKNOWN })
+    };
+    assert!(!can_fail(INTEGER, 1e9) && can_fail(INTEGER, 3e9));
+    assert!(can_fail(Type::UINTEGER, 9.0), "a value may be negative");
+}
+
+#[test]
 fn only_columns_and_simple_casts_keep_null() {
     let number = column(0, 0, INTEGER);
     assert!(safety::keeps_null(&cast(&number, VARCHAR)));

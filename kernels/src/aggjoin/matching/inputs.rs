@@ -95,6 +95,13 @@ impl<'a> Inputs<'a> {
     pub fn add(&mut self, leaf: usize, scalar: &Scalar, role: Role) -> InputRef {
         let is_key = matches!(role, Role::JoinKey | Role::Compared) && scalar.ty.class == Class::Interval;
         let defers_errors = matches!(role, Role::Compared | Role::Argument) && self.statistics.can_fail(scalar);
+        // A join that stays whole repeats its key as the key's own table does, however few rows it keeps.
+        if matches!(role, Role::JoinKey)
+            && matches!(self.plan[self.plan.source(self.leaves[leaf].operator)].kind, Kind::Join(..))
+        {
+            let rows = &mut self.query.leaves[leaf].unfiltered_rows;
+            *rows = rows.max(self.statistics.table_rows(scalar));
+        }
         let inputs = &mut self.leaves[leaf].inputs;
         if let Some(input) = inputs.iter().position(|input| input.is_key == is_key && input.scalar == *scalar) {
             inputs[input].defers_errors &= defers_errors;

@@ -490,7 +490,10 @@ pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate, least_joined: 
     let is_out_of_cache = estimate.tables.iter().any(|table| table.entries > KEYS_IN_CACHE);
     let largest_leaf = query.leaves.iter().map(|leaf| leaf.rows).fold(0.0, f64::max);
     let most_rows = if margin.is_none() && is_out_of_cache { largest_leaf } else { f64::INFINITY };
-    let promised = query.native_joins.last().map_or(0.0, |join| join.output_rows.min(most_rows));
+    // The host takes a SEMI join to keep a fifth of its rows, however few keys its other side has.
+    let is_one_semi_join = query.leaves.len() == 2 && query.outer_joins.iter().any(|join| join.kind == JoinKind::Semi);
+    let most_joined = if margin.is_none() && is_one_semi_join { least_joined } else { f64::INFINITY };
+    let promised = query.native_joins.last().map_or(0.0, |join| join.output_rows.min(most_rows).min(most_joined));
     let joined = if margin.is_some() { promised.max(least_joined) } else { promised };
     let keys = || query.equalities.iter().chain(query.outer_joins.iter().flat_map(|join| &join.keys));
     let key_inputs: HashSet<InputRef> = keys().flat_map(|key| [key.left, key.right]).collect();
@@ -506,7 +509,7 @@ pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate, least_joined: 
     }
     let joins = query.native_joins.iter().map(|join| {
         let [build, probe, output] =
-            [join.build_rows, join.probe_rows, join.output_rows].map(|rows| rows.min(most_rows));
+            [join.build_rows, join.probe_rows, join.output_rows.min(most_joined)].map(|rows| rows.min(most_rows));
         let speed = if build <= TINY_BUILD_ROWS { TINY_BUILD_FACTOR } else { misses(build) };
         build * NATIVE_BUILD + (after_pushdown(probe, output) * NATIVE_PROBE + output * NATIVE_OUTPUT) * speed
     });

@@ -26,6 +26,8 @@ use tree::{Graph, Tree};
 
 /// So many leaves are tried as the root: those with groups, and then the largest. The limit keeps planning quadratic in the number of leaves.
 const ROOTS_TRIED: usize = 12;
+/// Bitmaps that hold fewer values than this make the tables no smaller.
+const FEWEST_VALUES_PER_BITMAP: f64 = 2.0;
 
 pub struct Plan {
     /// The leaves by their numbers, and then any hub.
@@ -125,7 +127,9 @@ impl Plan {
         for bitmaps in Bitmaps::candidates(query, &graph) {
             let tiled = bitmaps.apply(query);
             let graph = Graph::new(&tiled, &tiled.equalities);
-            if let Some((mut other, _)) = Candidate::cheapest(&tiled, &graph, Some(bitmaps)) {
+            if let Some((mut other, _)) = Candidate::cheapest(&tiled, &graph, Some(bitmaps))
+                && other.estimate.groups() * FEWEST_VALUES_PER_BITMAP <= groups
+            {
                 other.estimate.unpack_to(groups);
                 if other.estimate.elapsed() < best.estimate.elapsed() {
                     let Candidate { query, tree, estimate, bitmaps } = other;
