@@ -210,7 +210,7 @@ fn sparse_keys_that_may_be_unique_agree_with_the_model() {
 #[test]
 fn bitmaps_of_distinct_values_agree_with_the_model() {
     let mut reports = Vec::new();
-    for seed in 0..900 {
+    for seed in 0..1100 {
         let rng = &mut Rng::with_seed(seed);
         let mut case = if seed % 100 == 0 { Case::random(rng, 2, 20_000) } else { Case::random(rng, 4, 16) };
         let leaf = rng.choice(case.visible_leaves()).unwrap();
