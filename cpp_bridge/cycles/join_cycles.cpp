@@ -120,7 +120,11 @@ private:
 			auto &get = translator.places[scan].get()->Cast<LogicalGet>();
 			auto &form = translator.plan.operators[scan].scan[0];
 			const pair<const void *, string> source(get.GetTable().get(), string(form.source));
-			if ((!source.first && source.second.empty()) || form.features.multi_column_filter) {
+			const auto is_stored = [](auto &column) {
+				return column.is_stored;
+			};
+			if ((!source.first && source.second.empty()) || form.features.multi_column_filter ||
+			    !std::all_of(form.columns.begin(), form.columns.end(), is_stored)) {
 				continue;
 			}
 			sources.push_back(source);
