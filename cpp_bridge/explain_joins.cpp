@@ -43,7 +43,10 @@ static void AddHashJoins(const LogicalOperator &op, bool is_decided, vector<Deci
 	const auto passes_rows = IsJoin(op) || op.type == LogicalOperatorType::LOGICAL_PROJECTION ||
 	                         op.type == LogicalOperatorType::LOGICAL_FILTER;
 	for (auto &child : op.children) {
-		AddHashJoins(*child, IsAggregation(op) || LogicalCycleJoin::Is(op) || (is_decided && passes_rows), decisions);
+		AddHashJoins(*child,
+		             IsAggregation(op) || op.GetName() == DIRECT_GROUP_BY || LogicalCycleJoin::Is(op) ||
+		                 (is_decided && passes_rows),
+		             decisions);
 	}
 }
 

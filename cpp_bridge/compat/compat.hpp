@@ -102,10 +102,12 @@ void PushRange(DynamicTableFilterSet &filters, const PhysicalOperator &owner, id
                Value value);
 void PushList(DynamicTableFilterSet &filters, const PhysicalOperator &owner, idx_t column, vector<Value> values);
 
-//! A Bloom filter, with which a scan drops most rows that have none of the keys. Before DuckDB 2 it drops nothing.
+//! A bitmap or a Bloom filter, with which a scan drops most rows that have none of the keys. Before DuckDB 2 it drops
+//! nothing.
 class KeySet {
 public:
-	KeySet(ClientContext &context, LogicalType type, idx_t keys);
+	//! The least and the greatest key are of this type, or are NULL if they are not known
+	KeySet(ClientContext &context, LogicalType type, idx_t keys, const Value &least, const Value &greatest);
 
 	void Add(Vector &keys, idx_t rows);
 	void Push(DynamicTableFilterSet &filters, const PhysicalOperator &owner, idx_t column, const string &label);
@@ -113,6 +115,9 @@ public:
 private:
 	[[maybe_unused]] ClientContext &context;
 	const LogicalType type;
+	//! One of these two
+	struct Bitmap;
+	shared_ptr<Bitmap> bitmap;
 	shared_ptr<BloomFilter> filter;
 };
 

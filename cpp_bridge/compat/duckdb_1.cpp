@@ -37,6 +37,7 @@ namespace merganser {
 // The passes whose sources are in duckdb_2_only.txt do nothing.
 void HoldBackPushdown(Planning &) {}
 void NarrowAsOfInputs(Planning &) {}
+void FilterAsOfLefts(Planning &) {}
 void RegisterSubqueryPass(ExtensionLoader &) {}
 void StreamRangeJoins(Planning &) {}
 void MatchStages(Planning &, PlanTranslator &, size_t, const MatchOptions &, const MatchRecipe &, Match &) {}
@@ -233,7 +234,7 @@ void PushList(DynamicTableFilterSet &filters, const PhysicalOperator &owner, idx
 	filters.PushFilter(owner, column, make_uniq<OptionalFilter>(make_uniq<InFilter>(std::move(values))));
 }
 
-KeySet::KeySet(ClientContext &context, LogicalType, idx_t) : context(context) {}
+KeySet::KeySet(ClientContext &context, LogicalType, idx_t, const Value &, const Value &) : context(context) {}
 void KeySet::Add(Vector &, idx_t) {}
 void KeySet::Push(DynamicTableFilterSet &, const PhysicalOperator &, idx_t, const string &) {}
 

@@ -188,10 +188,11 @@ void PushRange(DynamicTableFilterSet &filters, const PhysicalOperator &owner, id
 
 //! DuckDB tests each row, and pauses the test while it lets most rows through
 static void PushRowTest(DynamicTableFilterSet &filters, const PhysicalOperator &owner, idx_t column,
-                        const LogicalType &type, unique_ptr<Expression> test) {
+                        const LogicalType &type, unique_ptr<Expression> test,
+                        SelectivityOptionalFilterType kind = SelectivityOptionalFilterType::BF) {
 	float threshold;
 	idx_t vectors;
-	GetThresholdAndVectorsToCheck(SelectivityOptionalFilterType::BF, threshold, vectors);
+	GetThresholdAndVectorsToCheck(kind, threshold, vectors);
 	PushTest(filters, owner, column,
 	         CreateSelectivityOptionalFilterExpression(std::move(test), type, threshold, vectors));
 }
@@ -206,28 +207,70 @@ void PushList(DynamicTableFilterSet &filters, const PhysicalOperator &owner, idx
 	         : PushTest(filters, owner, column, CreateOptionalFilterExpression(std::move(test), type));
 }
 
-KeySet::KeySet(ClientContext &context, LogicalType type, idx_t keys)
-    : context(context), type(std::move(type)), filter(make_shared_ptr<BloomFilter>()) {
-	filter->Initialize(context, keys);
+struct KeySet::Bitmap {
+	//! DuckDB's own joins make a bitmap of up to this size
+	static constexpr idx_t MOST_BITS = idx_t(1) << 26;
+
+	unique_ptr<PrefixRangeFilter> filter;
+	unique_ptr<PrefixRangeFilter::BuildState> unmerged;
+
+	//! DuckDB's function only points to its bitmap, and this one keeps it alive
+	struct Data final : PrefixRangeFunctionData {
+		Data(shared_ptr<Bitmap> bitmap, const string &label, const LogicalType &type, float threshold, idx_t vectors)
+		    : PrefixRangeFunctionData(bitmap->filter.get(), true, label, type, threshold, vectors),
+		      bitmap(std::move(bitmap)) {}
+
+		unique_ptr<FunctionData> Copy() const override {
+			return make_uniq<Data>(bitmap, key_column_name, key_type, selectivity_threshold, n_vectors_to_check);
+		}
+
+		const shared_ptr<Bitmap> bitmap;
+	};
+};
+
+KeySet::KeySet(ClientContext &context, LogicalType type_p, idx_t keys, const Value &least, const Value &greatest)
+    : context(context), type(std::move(type_p)) {
+	uhugeint_t span;
+	if (least.IsNull() || greatest.IsNull() || !PrefixRangeFilter::SupportedType(type) ||
+	    !PrefixRangeFilter::TryComputeSpan(least, greatest, span) || span >= Bitmap::MOST_BITS) {
+		filter = make_shared_ptr<BloomFilter>();
+		filter->Initialize(context, keys);
+		return;
+	}
+	bitmap = make_shared_ptr<Bitmap>();
+	bitmap->filter = PrefixRangeFilter::CreatePrefixRangeFilter(type);
+	bitmap->filter->Initialize(context, keys, least, greatest, Bitmap::MOST_BITS);
+	bitmap->unmerged = bitmap->filter->InitializeBuildState(context);
 }
 
 void KeySet::Add(Vector &keys, idx_t rows) {
+	if (bitmap) {
+		return bitmap->filter->InsertKeys(keys, *bitmap->unmerged);
+	}
 	Vector hashes(LogicalType::HASH);
 	VectorOperations::Hash(keys, hashes, rows);
 	filter->InsertHashes(hashes, *FlatVector::IncrementalSelectionVector(), rows);
 }
 
 void KeySet::Push(DynamicTableFilterSet &filters, const PhysicalOperator &owner, idx_t column, const string &label) {
-	filter->Seal(context);
+	const auto kind = bitmap ? SelectivityOptionalFilterType::PRF : SelectivityOptionalFilterType::BF;
 	float threshold;
 	idx_t vectors;
-	GetThresholdAndVectorsToCheck(SelectivityOptionalFilterType::BF, threshold, vectors);
+	GetThresholdAndVectorsToCheck(kind, threshold, vectors);
+	unique_ptr<FunctionData> data;
+	if (bitmap) {
+		bitmap->filter->MergeBuildState(*std::exchange(bitmap->unmerged, nullptr));
+		data = make_uniq<Bitmap::Data>(bitmap, label, type, threshold, vectors);
+	} else {
+		filter->Seal(context);
+		data = make_uniq<BloomFilterFunctionData>(filter, true, label, type, threshold, vectors);
+	}
 	vector<unique_ptr<Expression>> arguments;
 	arguments.push_back(ScannedValue(type));
-	auto test = make_uniq<BoundFunctionExpression>(
-	    BoundScalarFunction(BloomFilterScalarFun::GetFunction(type)), std::move(arguments),
-	    make_uniq<BloomFilterFunctionData>(filter, true, label, type, threshold, vectors));
-	PushRowTest(filters, owner, column, type, std::move(test));
+	BoundScalarFunction function(bitmap ? PrefixRangeScalarFun::GetFunction(type)
+	                                    : BloomFilterScalarFun::GetFunction(type));
+	auto test = make_uniq<BoundFunctionExpression>(std::move(function), std::move(arguments), std::move(data));
+	PushRowTest(filters, owner, column, type, std::move(test), kind);
 }
 
 } // namespace merganser

@@ -18,6 +18,10 @@ void RegisterSettings(DBConfig &config) {
 	                          "When aggregates over joins run as AGGJOIN: where it is thought faster ('auto'), "
 	                          "wherever it can ('force'), or never ('off')",
 	                          LogicalType::VARCHAR, Value("auto"), CheckMode<AGGJOIN_SETTING>);
+	config.AddExtensionOption(DIRECT_GROUP_BY_SETTING,
+	                          "When other aggregates run as DIRECT_GROUP_BY, unless aggjoin_mode is 'off': where it is "
+	                          "thought faster ('auto'), wherever it can ('force'), or never ('off')",
+	                          LogicalType::VARCHAR, Value("auto"), CheckMode<DIRECT_GROUP_BY_SETTING>);
 	config.AddExtensionOption(CYCLE_JOIN_SETTING,
 	                          "Run the cyclic joins under aggregates with CYCLE_JOIN, where aggjoin_mode says so",
 	                          LogicalType::BOOLEAN, Value::BOOLEAN(true));

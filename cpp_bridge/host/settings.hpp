@@ -7,6 +7,7 @@ namespace merganser {
 using namespace duckdb;
 
 inline constexpr const char *AGGJOIN_SETTING = "aggjoin_mode";
+inline constexpr const char *DIRECT_GROUP_BY_SETTING = "direct_group_by_mode";
 inline constexpr const char *CYCLE_JOIN_SETTING = "cycle_join";
 inline constexpr const char *RANGE_STREAM_SETTING = "range_stream_mode";
 inline constexpr const char *ASOF_STREAM_SETTING = "asof_stream";

@@ -28,6 +28,8 @@ void JoinCycles(Planning &planning);
 void FuseAggregations(Planning &planning);
 //! Turns joins on inequalities, and joins for each row's latest or nearest partners, into RANGE_STREAM
 void StreamRangeJoins(Planning &planning);
+//! Moves a filter on the left rows of a LEFT ASOF join below the join
+void FilterAsOfLefts(Planning &planning);
 //! Turns ASOF joins into ASOF_STREAM
 void StreamAsOfJoins(Planning &planning);
 

@@ -95,6 +95,13 @@ mod ffi {
             options: &MatchOptions,
             recipe: &mut MatchRecipe,
         ) -> Result<Box<AggJoinPlanner>>;
+        /// The same for a DIRECT_GROUP_BY.
+        fn match_group_by(
+            plan: &PlanForm,
+            aggregation: usize,
+            options: &MatchOptions,
+            recipe: &mut MatchRecipe,
+        ) -> Result<Box<AggJoinPlanner>>;
         /// Fills `recipe`. `whole` is what `match_aggjoin` gave for the same aggregation.
         fn match_stages(
             plan: &PlanForm,
@@ -148,6 +155,19 @@ fn match_aggjoin(
     guard(|| {
         let planned;
         (*recipe, planned) = crate::matching::find(plan, aggregation, options);
+        Ok(Box::new(AggJoinPlanner(planned.map(Arc::new))))
+    })
+}
+
+fn match_group_by(
+    plan: &ffi::PlanForm,
+    aggregation: usize,
+    options: &ffi::MatchOptions,
+    recipe: &mut ffi::MatchRecipe,
+) -> Guarded<Box<AggJoinPlanner>> {
+    guard(|| {
+        let planned;
+        (*recipe, planned) = crate::matching::find_group_by(plan, aggregation, options);
         Ok(Box::new(AggJoinPlanner(planned.map(Arc::new))))
     })
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use merganser_kernels::aggjoin::matching::stages::{self, Merge, Rival};
-use merganser_kernels::aggjoin::matching::{self, Match, MatchedLeaf, Options, ResultColumn};
+use merganser_kernels::aggjoin::matching::{self, Match, MatchedLeaf, Options, ResultColumn, group_by};
 use merganser_kernels::aggjoin::plan::Plan;
 use merganser_kernels::logical::skew;
 
@@ -126,6 +126,8 @@ pub mod ffi {
 
     extern "Rust" {
         fn aggjoin_supports(plan: &PlanForm, aggregate: &AggregateForm) -> Result<bool>;
+        fn most_held_groups() -> Result<usize>;
+        fn group_by_may_pay(input_rows: f64) -> Result<bool>;
         fn keys_to_sample(plan: &PlanForm, aggregation: usize) -> Result<Vec<SampledJoin>>;
         fn has_common_key(sample: &KeySample) -> Result<bool>;
         fn is_skewed(first: &KeySample, second: &KeySample) -> Result<bool>;
@@ -139,6 +141,14 @@ fn keys_to_sample(plan: &PlanForm, aggregation: usize) -> Guarded<Vec<ffi::Sampl
         let joins = skew::keys_to_sample(&plan, plan[aggregation].children[0]).into_iter();
         Ok(joins.map(|[smaller, larger]| ffi::SampledJoin { smaller: key(smaller), larger: key(larger) }).collect())
     })
+}
+
+fn group_by_may_pay(input_rows: f64) -> Guarded<bool> {
+    guard(|| Ok(input_rows >= group_by::FEWEST_ROWS))
+}
+
+fn most_held_groups() -> Guarded<usize> {
+    guard(|| Ok(matching::host_pushdown::MOST_HELD_GROUPS))
 }
 
 fn common_values(sample: &ffi::KeySample) -> HashMap<u64, f64> {
@@ -161,18 +171,31 @@ impl From<&ffi::MatchOptions> for Options {
     fn from(options: &ffi::MatchOptions) -> Self {
         let memory_limit = options.memory_limit.try_into().unwrap_or(usize::MAX);
         let &ffi::MatchOptions { force, trust_statistics, is_skewed, .. } = options;
-        Self { force, trust_statistics, memory_limit, is_skewed }
+        Self { force, trust_statistics, memory_limit, is_skewed, replaces_pushdown: false }
     }
 }
 
 /// The plan is `None` if the aggregation stays native.
 pub fn find(form: &PlanForm, aggregation: usize, options: &ffi::MatchOptions) -> (ffi::MatchRecipe, Option<Plan>) {
     let logical = Reader::new(form).plan();
-    let (recipe, plan) = match matching::match_aggregation(&logical, aggregation, options.into()) {
+    let (recipe, plan) = outcome(matching::match_aggregation(&logical, aggregation, options.into()));
+    (ffi::MatchRecipe { may_need_stages: stages::may_need_stages(&logical, aggregation), ..recipe }, plan)
+}
+
+/// As [`find`], for a DIRECT_GROUP_BY.
+pub fn find_group_by(
+    form: &PlanForm,
+    aggregation: usize,
+    options: &ffi::MatchOptions,
+) -> (ffi::MatchRecipe, Option<Plan>) {
+    outcome(group_by::match_group_by(&Reader::new(form).plan(), aggregation, options.into()))
+}
+
+fn outcome(found: Result<Match, String>) -> (ffi::MatchRecipe, Option<Plan>) {
+    match found {
         Err(reason) => (ffi::MatchRecipe { reason, ..Default::default() }, None),
         Ok(found) => (recipe(&found), Some(found.plan)),
-    };
-    (ffi::MatchRecipe { may_need_stages: stages::may_need_stages(&logical, aggregation), ..recipe }, plan)
+    }
 }
 
 /// `whole` is what [`find`] gave. There is a plan for each part.

@@ -113,6 +113,15 @@ impl<'a> WordColumns<'a> {
         Self { rows: column.rows(), layout: Layout::of([column.kind()]), columns }
     }
 
+    /// The same, of these rows. It reads no others, for a column of texts may be a large dictionary.
+    pub fn of_rows(column: &Column<'a>, rows: &[u32]) -> Self {
+        if column.kind() != Kind::Text {
+            return Self::of_column(column).select(rows);
+        }
+        let words = |word: usize| rows.iter().map(|&row| column.text(row as usize).words()[word]).collect();
+        Self { rows: rows.len(), layout: Layout::of([Kind::Text]), columns: vec![words(0), words(1)] }
+    }
+
     /// # Safety
     /// Wherever the layout has a text, the two columns hold in each row the words of a text that lives for `'a`.
     pub unsafe fn from_raw(rows: usize, layout: Layout, columns: Vec<Words<'a>>) -> Self {

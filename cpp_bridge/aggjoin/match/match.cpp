@@ -3,6 +3,7 @@
 #include "aggjoin/match/finishers.hpp"
 #include "aggjoin/match/skew.hpp"
 #include "cycles/logical_cycle_join.hpp"
+#include "duckdb/planner/operator/logical_aggregate.hpp"
 #include "duckdb/planner/operator/logical_distinct.hpp"
 #include "duckdb/storage/buffer_manager.hpp"
 #include "host/settings.hpp"
@@ -81,6 +82,24 @@ Match MatchAggregation(Planning &planning, unique_ptr<LogicalOperator> &aggregat
 		skewed.is_skewed = true;
 		match = MatchTranslated(planning, translator, top, skewed);
 	}
+	return match;
+}
+
+Match MatchGroupBy(Planning &planning, unique_ptr<LogicalOperator> &aggregation, MatchOptions options) {
+	const auto mode = ModeOf(planning.context, DIRECT_GROUP_BY_SETTING);
+	options.force = mode == "force";
+	const auto rows = static_cast<double>(aggregation->children[0]->EstimateCardinality(planning.context));
+	const auto has_groups = aggregation->type == LogicalOperatorType::LOGICAL_DISTINCT ||
+	                        !aggregation->Cast<LogicalAggregate>().groups.empty();
+	if (mode == "off" || !has_groups || !(options.force || group_by_may_pay(rows))) {
+		return {};
+	}
+	PlanTranslator translator(planning.context, planning.knowledge);
+	const auto top = translator.ReadOperator(aggregation);
+	MatchRecipe recipe {};
+	auto planner = match_group_by(translator.plan, top, options, recipe);
+	auto match = MakeMatch(translator, recipe, std::move(planner));
+	match.operator_name = DIRECT_GROUP_BY;
 	return match;
 }
 

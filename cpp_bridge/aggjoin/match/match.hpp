@@ -8,6 +8,10 @@
 
 namespace merganser {
 
+inline constexpr const char *AGGJOIN = "AGGJOIN";
+//! An AGGJOIN of one leaf
+inline constexpr const char *DIRECT_GROUP_BY = "DIRECT_GROUP_BY";
+
 //! A column that a leaf computes for the kernels
 struct LeafInput {
 	unique_ptr<Expression> expression;
@@ -22,6 +26,7 @@ struct Stages;
 
 //! A match points into the plan, which it has not changed
 struct Match {
+	const char *operator_name = AGGJOIN;
 	//! Where each leaf's subplan hangs in the native plan. There are none if the aggregation stays native.
 	Places leaves;
 	vector<vector<LeafInput>> inputs;
@@ -43,6 +48,8 @@ bool IsAggregation(const LogicalOperator &op);
 //! Nothing if the plan has no aggregation, or AGGJOIN is switched off
 std::optional<MatchOptions> OptionsFor(Planning &planning);
 Match MatchAggregation(Planning &planning, unique_ptr<LogicalOperator> &aggregation, const MatchOptions &options);
+//! Matches the aggregation alone, whatever its input is
+Match MatchGroupBy(Planning &planning, unique_ptr<LogicalOperator> &aggregation, MatchOptions options);
 Match MakeMatch(const PlanTranslator &translator, const MatchRecipe &recipe, rust::Box<AggJoinPlanner> planner);
 
 //! Replaces `match`, which was made from `whole`, if stages do better. Before DuckDB 2 they never do.

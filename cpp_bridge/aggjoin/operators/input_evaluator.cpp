@@ -11,6 +11,8 @@ namespace {
 
 //! Errors beyond these share the message of the last
 constexpr idx_t MAX_ERRORS = 10000;
+//! The kernels look up a whole dictionary at once, which pays only if its row group has many rows for each value
+constexpr idx_t MAX_DICTIONARY_SIZE = 8192;
 
 //! Rethrows what is no fault of a row's values. A function may report a bad value as almost any kind of error: an
 //! unknown time zone is "not implemented", and a bad ESCAPE is a syntax error.
@@ -98,7 +100,7 @@ bool InputEvaluator::AddDictionary(idx_t input) {
 	auto &id = DictionaryVector::DictionaryId(column);
 	auto &entries = DictionaryVector::Child(column);
 	const auto rows = DictionaryVector::SelVector(column).data();
-	if (id.empty() || !rows || !size.IsValid() || size.GetIndex() > STANDARD_VECTOR_SIZE ||
+	if (id.empty() || !rows || !size.IsValid() || size.GetIndex() > MAX_DICTIONARY_SIZE ||
 	    entries.GetVectorType() != VectorType::FLAT_VECTOR) {
 		return false;
 	}

@@ -10,8 +10,8 @@
 namespace merganser {
 
 LogicalAggJoin::LogicalAggJoin(ClientContext &context, unique_ptr<LogicalOperator> native_p, Match match_p)
-    : LogicalFused("AGGJOIN", std::move(native_p)), match(std::move(match_p)), order((*match.planner)->leaves()),
-      restrictions(order.size()) {
+    : LogicalFused(match_p.operator_name, std::move(native_p)), match(std::move(match_p)),
+      order((*match.planner)->leaves()), restrictions(order.size()) {
 	SetEstimatedCardinality(native->EstimateCardinality(context));
 	for (auto &entry : native->ParamsToString()) {
 		if (!entry.second.empty() && !StringUtil::StartsWith(entry.first, "__")) {
@@ -52,8 +52,8 @@ void LogicalAggJoin::ResolveColumnBindings(ColumnBindingResolver &resolver, vect
 
 PhysicalOperator &LogicalAggJoin::CreatePlan(ClientContext &, PhysicalPlanGenerator &generator) {
 	auto &aggjoin = generator
-	                    .Make<PhysicalAggJoin>(match.emitted, match.error_columns, std::move(*match.planner),
-	                                           description, estimated_cardinality)
+	                    .Make<PhysicalAggJoin>(match.operator_name, match.emitted, match.error_columns,
+	                                           std::move(*match.planner), description, estimated_cardinality)
 	                    .Cast<PhysicalAggJoin>();
 	vector<optional_ptr<PhysicalOperator>> sinks(order.size());
 	for (auto &leaf : order) {

@@ -31,11 +31,11 @@ public:
 
 } // namespace
 
-PhysicalAggJoin::PhysicalAggJoin(PhysicalPlan &physical_plan, vector<LogicalType> types, vector<idx_t> faults,
-                                 rust::Box<AggJoinPlanner> planner, InsertionOrderPreservingMap<string> description,
-                                 idx_t estimated_cardinality)
+PhysicalAggJoin::PhysicalAggJoin(PhysicalPlan &physical_plan, const char *name, vector<LogicalType> types,
+                                 vector<idx_t> faults, rust::Box<AggJoinPlanner> planner,
+                                 InsertionOrderPreservingMap<string> description, idx_t estimated_cardinality)
     : PhysicalOperator(physical_plan, PhysicalOperatorType::EXTENSION, std::move(types), estimated_cardinality),
-      planner(std::move(planner)), faults(std::move(faults)), description(std::move(description)) {
+      name(name), planner(std::move(planner)), faults(std::move(faults)), description(std::move(description)) {
 }
 
 shared_ptr<AggJoinExecution> PhysicalAggJoin::Start(ClientContext &context) const {
@@ -99,7 +99,7 @@ void PhysicalAggJoin::BuildPipelines(Pipeline &current, MetaPipeline &meta_pipel
 unique_ptr<GlobalSourceState> PhysicalAggJoin::GetGlobalSourceState(ClientContext &) const {
 	if (TracingStats()) {
 		for (auto &report : Reports()) {
-			Trace("AGGJOIN", report.first + ": " + report.second);
+			Trace(name, report.first + ": " + report.second);
 		}
 	}
 	return make_uniq<AggJoinGlobalSourceState>(leaves.back().get().Execution().run->parts());

@@ -7,12 +7,12 @@ namespace merganser {
 //! Runs its leaves' pipelines, each after those of its children, and is then the source of the groups
 class PhysicalAggJoin final : public PhysicalOperator {
 public:
-	PhysicalAggJoin(PhysicalPlan &physical_plan, vector<LogicalType> types, vector<idx_t> faults,
+	PhysicalAggJoin(PhysicalPlan &physical_plan, const char *name, vector<LogicalType> types, vector<idx_t> faults,
 	                rust::Box<AggJoinPlanner> planner, InsertionOrderPreservingMap<string> description,
 	                idx_t estimated_cardinality);
 
 	string GetName() const override {
-		return "AGGJOIN";
+		return name;
 	}
 	InsertionOrderPreservingMap<string> ParamsToString() const override;
 	void BuildPipelines(Pipeline &current, MetaPipeline &meta_pipeline) override;
@@ -48,6 +48,7 @@ private:
 	//! For each node that has finished: its rows, its keys and its kind of table
 	InsertionOrderPreservingMap<string> Reports() const;
 
+	const char *const name;
 	const rust::Box<AggJoinPlanner> planner;
 	mutable mutex execution_lock;
 	mutable weak_ptr<AggJoinExecution> current_execution;

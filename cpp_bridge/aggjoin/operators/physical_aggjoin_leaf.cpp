@@ -44,6 +44,10 @@ PhysicalAggJoinLeaf::PhysicalAggJoinLeaf(PhysicalPlan &physical_plan, const Phys
 	children.push_back(input);
 }
 
+string PhysicalAggJoinLeaf::GetName() const {
+	return aggjoin.GetName() + "_LEAF";
+}
+
 InsertionOrderPreservingMap<string> PhysicalAggJoinLeaf::ParamsToString() const {
 	InsertionOrderPreservingMap<string> result;
 	result["Leaf"] = to_string(planned.leaf) + " (" + string(planned.join) + ")";

@@ -23,9 +23,7 @@ public:
 	PhysicalAggJoinLeaf(PhysicalPlan &physical_plan, const PhysicalAggJoin &aggjoin, PlannedLeaf planned,
 	                    PhysicalOperator &input, vector<LeafInput> inputs, vector<ScanRestriction> restrictions);
 
-	string GetName() const override {
-		return "AGGJOIN_LEAF";
-	}
+	string GetName() const override;
 	InsertionOrderPreservingMap<string> ParamsToString() const override;
 
 	bool IsSink() const override {

@@ -52,12 +52,18 @@ void ScanRestriction::Push(ClientContext &context, const vector<ScanRestriction>
 	}
 	for (auto &[target, key_column, key_type] : restrictions) {
 		const auto filter = run.key_filter(leaf, key_column);
-		if (filter.low <= filter.high && !StoredAs(filter.low, target.type).IsNull()) {
-			target.PushBound(owner, ExpressionType::COMPARE_GREATERTHANOREQUALTO, StoredAs(filter.low, target.type));
-			target.PushBound(owner, ExpressionType::COMPARE_LESSTHANOREQUALTO, StoredAs(filter.high, target.type));
+		const auto bound = [&filter, &type = target.type](int64_t stored) {
+			return filter.low <= filter.high ? TryCastValue(StoredAs(stored, type), type).value_or(Value()) : Value();
+		};
+		const auto least = bound(filter.low), greatest = bound(filter.high);
+		if (!least.IsNull()) {
+			target.PushBound(owner, ExpressionType::COMPARE_GREATERTHANOREQUALTO, least);
+		}
+		if (!greatest.IsNull()) {
+			target.PushBound(owner, ExpressionType::COMPARE_LESSTHANOREQUALTO, greatest);
 		}
 		if (filter.few > 0) {
-			KeySet keys(context, target.type, filter.few);
+			KeySet keys(context, target.type, filter.few, least, greatest);
 			DataChunk chunk;
 			chunk.Initialize(context, {key_type});
 			KeySetWriter writer(chunk, target.type, keys);

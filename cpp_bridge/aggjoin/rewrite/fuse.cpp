@@ -1,4 +1,4 @@
-// Puts AGGJOIN in the place of each aggregation that matches.
+// Puts AGGJOIN, or else DIRECT_GROUP_BY, in the place of each aggregation that matches.
 
 #include "aggjoin/operators/logical_aggjoin.hpp"
 #include "cycles/logical_cycle_join.hpp"
@@ -80,11 +80,12 @@ static bool ReadsJoin(const LogicalOperator &op) {
 	});
 }
 
-//! There are no options if aggjoin_mode is 'off'
-static void Fuse(Planning &planning, unique_ptr<LogicalOperator> &place, const std::optional<MatchOptions> &options) {
+//! There are no options if aggjoin_mode is 'off'. Right under a LIMIT, DuckDB's own DISTINCT stops early.
+static void Fuse(Planning &planning, unique_ptr<LogicalOperator> &place, const std::optional<MatchOptions> &options,
+                 bool is_limited = false) {
 	if (IsAggregation(*place) && ReadsJoin(*place)) {
 		auto match = options ? MatchAggregation(planning, place, *options) : Match();
-		ReportDecision(planning.context, "AGGJOIN", *place, !match.leaves.empty(),
+		ReportDecision(planning.context, AGGJOIN, *place, !match.leaves.empty(),
 		               options ? match.reason : "aggjoin_mode is 'off'");
 		if (match.stages) {
 			for (auto &leaf : FuseStages(planning, place, *match.stages)) {
@@ -102,8 +103,20 @@ static void Fuse(Planning &planning, unique_ptr<LogicalOperator> &place, const s
 			place = std::move(shared);
 		}
 	}
-	for (idx_t child = 0; child < ChildrenRunOnce(*place); child++) {
-		Fuse(planning, place->children[child], options);
+	if (IsAggregation(*place) && options && !is_limited) {
+		if (auto match = MatchGroupBy(planning, place, *options); !match.leaves.empty()) {
+			ReportDecision(planning.context, DIRECT_GROUP_BY, *place, true, match.reason);
+			place = make_uniq<LogicalAggJoin>(planning.context, std::move(place), std::move(match));
+		}
+	}
+	const auto type = place->type;
+	const auto limits =
+	    type == LogicalOperatorType::LOGICAL_LIMIT || (is_limited && type == LogicalOperatorType::LOGICAL_PROJECTION);
+	const auto children = ChildrenRunOnce(*place);
+	for (idx_t child = 0; child < children; child++) {
+		// The readers of a CTE come first, while the statistics of its body can still be read.
+		const auto next = type == LogicalOperatorType::LOGICAL_MATERIALIZED_CTE ? children - 1 - child : child;
+		Fuse(planning, place->children[next], options, limits);
 	}
 }
 

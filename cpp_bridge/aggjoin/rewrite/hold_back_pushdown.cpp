@@ -12,9 +12,6 @@
 
 namespace merganser {
 
-//! With more groups the gate mostly declines, and DuckDB's own rewrites would then have been held back for nothing
-static constexpr idx_t MOST_HELD_GROUPS = 3;
-
 static bool MayBeFused(const LogicalAggregate &aggregate, bool force) {
 	const auto may_join = [](const LogicalOperator &below) {
 		return below.children.size() > 1 || below.type == LogicalOperatorType::LOGICAL_CTE_REF;
@@ -25,8 +22,8 @@ static bool MayBeFused(const LogicalAggregate &aggregate, bool force) {
 		return aggjoin_supports(translator.plan, form);
 	};
 	auto &functions = aggregate.expressions;
-	return !aggregate.groups.empty() && (force || aggregate.groups.size() <= MOST_HELD_GROUPS) && !functions.empty() &&
-	       aggregate.grouping_sets.size() <= 1 && AnyOperator(aggregate, may_join) &&
+	return !aggregate.groups.empty() && (force || aggregate.groups.size() <= most_held_groups()) &&
+	       !functions.empty() && aggregate.grouping_sets.size() <= 1 && AnyOperator(aggregate, may_join) &&
 	       std::all_of(functions.begin(), functions.end(), is_supported);
 }
 

@@ -1,7 +1,6 @@
 //! Value bounds and estimates for an expression, from those of its columns.
 
-use super::units::{DAY, unit_length};
-use super::{Class, ColumnId, Constant, Op, Scalar, Type};
+use super::{Class, ColumnId, Constant, Op, Scalar, Type, calendar};
 use crate::column::Kind;
 
 /// Magnitudes are rounded, so one is within a limit only if it is below this share of the limit.
@@ -11,13 +10,6 @@ const ROUNDING_MARGIN: f64 = 0.999;
 const FIXED_WIDTH_COST: f64 = 1.0;
 const TEXT_COST: f64 = 15.0;
 const PARSING_COST: f64 = 200.0;
-
-/// These give the period that a time lies in. A report is taken to have so many of them.
-const CALENDAR_FUNCTIONS: [&str; 9] =
-    ["date_trunc", "date_part", "year", "quarter", "month", "week", "day", "hour", "dayofweek"];
-const PERIODS: f64 = 50.0;
-/// Weeks and shorter periods are taken to fill this time.
-const REPORTED_TIME: f64 = 365.0 * DAY as f64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Facts {
@@ -31,6 +23,8 @@ pub struct Facts {
     pub dense: bool,
     /// A guess at the least and the greatest stored value, for dense integers.
     pub range: Option<(i64, i64)>,
+    /// A guess at the same, rounded, for any numbers or times.
+    pub span: Option<(f64, f64)>,
 }
 
 /// Gives the facts of a column of a type.
@@ -48,7 +42,7 @@ pub fn magnitude_of(value: f64, ty: Type) -> f64 {
 
 impl Facts {
     pub const UNKNOWN: Self =
-        Self { nullable: true, magnitude: f64::INFINITY, distinct: None, dense: false, range: None };
+        Self { nullable: true, magnitude: f64::INFINITY, distinct: None, dense: false, range: None, span: None };
 
     pub fn of(scalar: &Scalar, columns: ColumnFacts) -> Self {
         let mut facts = Self::before_overflow(scalar, columns);
@@ -69,8 +63,12 @@ impl Facts {
         match &scalar.op {
             &Op::Column(column) => columns(column, scalar.ty),
             &Op::Constant(value) => Self::of_constant(value, scalar.ty),
-            &Op::Cast { or_null } => Self::of_cast(arguments()[0], scalar.arguments[0].ty, scalar.ty, or_null),
-            Op::Narrow | Op::Widen => Self { magnitude: f64::INFINITY, range: None, ..arguments()[0] },
+            &Op::Cast { or_null } => {
+                let (value, facts) = (&scalar.arguments[0], arguments()[0]);
+                let of_date = calendar::of_date(value, facts).filter(|_| scalar.ty.class == Class::Date);
+                of_date.unwrap_or_else(|| Self::of_cast(facts, value.ty, scalar.ty, or_null))
+            }
+            Op::Narrow | Op::Widen => Self { magnitude: f64::INFINITY, range: None, span: None, ..arguments()[0] },
             Op::Call(function) => Self::of_call(&function.name, scalar, &arguments()),
             Op::Compare(_) | Op::Between(_) => Self::of_any_function(&arguments()),
             Op::Case => {
@@ -107,7 +105,7 @@ impl Facts {
             Constant::Number(value) => magnitude_of(value, ty),
             Constant::Interval { .. } | Constant::Other => f64::INFINITY,
         };
-        Self { nullable: value == Constant::Null, magnitude, distinct: Some(1.0), dense: true, range: None }
+        Self { nullable: value == Constant::Null, magnitude, distinct: Some(1.0), dense: true, ..Self::UNKNOWN }
     }
 
     fn of_any_function(arguments: &[Self]) -> Self {
@@ -127,10 +125,8 @@ impl Facts {
 
     fn of_call(name: &str, call: &Scalar, arguments: &[Self]) -> Self {
         let facts = Self::of_any_function(arguments);
-        if CALENDAR_FUNCTIONS.contains(&name) {
-            let length = call.arguments.first().filter(|_| name == "date_trunc").and_then(unit_length);
-            let periods = length.map_or(PERIODS, |length| REPORTED_TIME / length as f64);
-            return Self { distinct: Some(facts.distinct.unwrap_or(periods).min(periods)), ..facts };
+        if let Some(period) = calendar::of_call(name, call, arguments) {
+            return period;
         }
         let is_arithmetic = call.ty.is_numeric() && call.arguments.iter().all(|argument| argument.ty.is_numeric());
         let (&[a, b], true) = (arguments, is_arithmetic) else {

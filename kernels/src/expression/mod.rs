@@ -4,13 +4,14 @@
 //! apart, and translates back the pieces that the planners return.
 
 pub mod addends;
+pub mod calendar;
 pub mod compression;
 pub mod facts;
 pub mod inequality;
 pub mod monotonicity;
 pub mod polynomial;
 mod types;
-mod units;
+pub(crate) mod units;
 
 use std::fmt;
 use std::ops::Deref;

@@ -5,12 +5,13 @@
 
 use super::{JoinCondition, JoinType, Kind, LogicalPlan, OperatorId, Scan, ScanFeature};
 use crate::column;
+use crate::expression::calendar::{self, EVERYDAY_DAYS};
 use crate::expression::facts::{ColumnFacts, Facts, is_within};
+use crate::expression::units::period_length;
 use crate::expression::{Class, ColumnId, Constant, Op, Scalar, Type};
 
 const TABLE_SCAN: &str = "seq_scan";
 const PARQUET_SCANS: [&str; 2] = ["read_parquet", "parquet_scan"];
-const EVERYDAY_DAYS: f64 = 3.65e6;
 const MICROS_IN_DAY: f64 = 86.4e9;
 
 /// Functions that raise no error for any value, unless DuckDB declares that one of their overloads can. DuckDB's word
@@ -177,11 +178,11 @@ pub fn can_fail(scalar: &Scalar, columns: ColumnFacts) -> bool {
 fn is_total(scalar: &Scalar, columns: ColumnFacts) -> bool {
     let ty = scalar.ty;
     let fits = || ty.is_exact() && is_within(Facts::before_overflow(scalar, columns).magnitude, ty.magnitude());
+    let keeps_sign = |from: Type| from.is_unsigned() || !ty.is_unsigned();
     match (&scalar.op, &scalar.arguments[..]) {
         // A narrowing without an offset is a cast, which DuckDB has proved only for the rows that join.
         (Op::Narrow, [value]) if value.ty.is_exact() => {
-            (value.ty.is_unsigned() || !ty.is_unsigned())
-                && is_within(Facts::of(value, columns).magnitude, ty.magnitude())
+            keeps_sign(value.ty) && is_within(Facts::of(value, columns).magnitude, ty.magnitude())
         }
         (Op::Column(_) | Op::Constant(_) | Op::Parameter | Op::Narrow | Op::Widen, _) => true,
         (Op::And | Op::Or | Op::Not | Op::IsNull | Op::IsNotNull | Op::Coalesce | Op::Case, _) => true,
@@ -192,7 +193,7 @@ fn is_total(scalar: &Scalar, columns: ColumnFacts) -> bool {
                 || is_total_cast(from, ty)
                 || (from.class == Class::Date && ty.class == Class::Timestamp && is_everyday_time(value, columns))
                 || (from.is_unsigned() && ty.is_unsigned() && from.kind.bytes() <= ty.kind.bytes())
-                || ((from.is_unsigned() || !ty.is_unsigned()) && fits())
+                || (keeps_sign(from) && fits())
         }
         (Op::Call(function), arguments) => {
             let name = function.name.as_str();
@@ -205,6 +206,7 @@ fn is_total(scalar: &Scalar, columns: ColumnFacts) -> bool {
                     ("+" | "*", [_, _]) if ty.is_exact() => fits(),
                     ("-", [_, _]) if ty.is_exact() => !ty.is_unsigned() && fits(),
                     ("+" | "-", [time, step]) if is_everyday_time(time, columns) => is_small_step(step),
+                    ("date_trunc", [unit, time]) => period_length(unit).is_some() && is_everyday_time(time, columns),
                     ("+" | "-" | "*", [_, _]) => is_finite_float(scalar, columns),
                     ("/", [_, divisor]) => matches!(divisor.op, Op::Constant(_)) && is_finite_float(scalar, columns),
                     ("%" | "//", [_, divisor]) => matches!(divisor.op, Op::Constant(Constant::Integer(1..))),
@@ -215,14 +217,8 @@ fn is_total(scalar: &Scalar, columns: ColumnFacts) -> bool {
     }
 }
 
-/// Whether it is a date or a timestamp within 10,000 years of 1970, which is a thirtieth of a timestamp's range.
 fn is_everyday_time(scalar: &Scalar, columns: ColumnFacts) -> bool {
-    let limit = match scalar.ty.class {
-        Class::Date => EVERYDAY_DAYS,
-        Class::Timestamp | Class::ZonedTimestamp => EVERYDAY_DAYS * MICROS_IN_DAY,
-        _ => return false,
-    };
-    Facts::of(scalar, columns).magnitude < limit
+    calendar::is_everyday(scalar, Facts::of(scalar, columns))
 }
 
 /// Whether it is a constant number of days, or an interval, that keeps an everyday time within its type.

@@ -45,7 +45,7 @@ impl<'a> Statistics<'a> {
         let makes_columns = match &operator.kind {
             Kind::SecureView => return,
             Kind::Aggregate { groups, .. } => !groups.is_empty(),
-            Kind::Scan(_) | Kind::Projection(_) | Kind::CteReader(_) | Kind::CorrelatedValues => true,
+            Kind::Scan(_) | Kind::Projection(_) | Kind::UnionAll | Kind::CteReader(_) | Kind::CorrelatedValues => true,
             _ => false,
         };
         if let (true, Some(first)) = (makes_columns, operator.columns.first()) {
@@ -118,10 +118,11 @@ impl<'a> Statistics<'a> {
                 let distinct = Some(group.distinct.unwrap_or(0.0).max(rows)).filter(|_| groups.len() == 1);
                 Facts { nullable: true, distinct: distinct.filter(|&rows| rows > 0.0).or(group.distinct), ..group }
             }
-            &Kind::CteReader(Some(body)) => self.plan[body]
-                .columns
-                .get(column.index)
-                .map_or(Facts::UNKNOWN, |&column| estimates(self.of_column(column, ty))),
+            &Kind::CteReader(Some(body)) => self.of_output(body, column.index, ty),
+            Kind::UnionAll => {
+                let of_child = |&child: &OperatorId| self.of_output(child, column.index, ty);
+                operator.children.iter().map(of_child).reduce(of_either).unwrap_or(Facts::UNKNOWN)
+            }
             Kind::CorrelatedValues => {
                 Facts { distinct: Some(operator.rows).filter(|&rows| rows > 0.0), ..Facts::UNKNOWN }
             }
@@ -130,6 +131,11 @@ impl<'a> Statistics<'a> {
         facts.nullable |= maker.nulls_within_leaf || maker.nulls_above_leaf;
         self.known.borrow_mut().insert(column, facts);
         facts
+    }
+
+    /// The estimates for one of the columns that an operator lists.
+    fn of_output(&self, id: OperatorId, index: usize, ty: Type) -> Facts {
+        self.plan[id].columns.get(index).map_or(Facts::UNKNOWN, |&column| estimates(self.of_column(column, ty)))
     }
 
     fn of_scan(&self, scan: &Scan, column: ColumnId, ty: Type) -> Facts {
@@ -145,6 +151,7 @@ impl<'a> Statistics<'a> {
             facts.magnitude = magnitude_of(low, ty).max(magnitude_of(high, ty));
             let (low, high) = (ty.stored(low), ty.stored(high));
             let values = high - low + 1.0;
+            facts.span = Some((low, high));
             if !ty.is_float() && values.is_finite() && values >= 1.0 {
                 let if_filled = (values <= scan.unfiltered_rows).then_some(values);
                 facts.distinct = facts.distinct.map(|distinct| distinct.min(values)).or(if_filled);
@@ -159,5 +166,16 @@ impl<'a> Statistics<'a> {
 
 /// The facts without what they promise.
 fn estimates(facts: Facts) -> Facts {
-    Facts { distinct: facts.distinct, dense: facts.dense, ..Facts::UNKNOWN }
+    Facts { nullable: true, magnitude: f64::INFINITY, ..facts }
+}
+
+/// The estimates for the union of two columns, whose values are taken to be much the same.
+fn of_either(a: Facts, b: Facts) -> Facts {
+    Facts {
+        distinct: a.distinct.zip(b.distinct).map(|(a, b)| a.max(b)),
+        dense: a.dense && b.dense,
+        range: a.range.zip(b.range).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))),
+        span: a.span.zip(b.span).map(|(a, b)| (a.0.min(b.0), a.1.max(b.1))),
+        ..Facts::UNKNOWN
+    }
 }

@@ -208,6 +208,37 @@ fn sparse_keys_that_may_be_unique_agree_with_the_model() {
 }
 
 #[test]
+fn logged_lists_agree_with_the_model() {
+    let (mut kept, mut sharded, mut abandoned) = (0, 0, 0);
+    for seed in 0..500 {
+        let rng = &mut Rng::with_seed(seed);
+        let (leaves, rows) = if seed % 100 == 0 { (2, 300_000) } else { (4, 16) };
+        let has_one_dense_key =
+            |case: &Case| case.query.leaves[0].inputs[0].kind == Kind::I64 && case.joins[0].keys.len() == 1;
+        let mut case = std::iter::repeat_with(|| Case::random(rng, leaves, rows)).find(has_one_dense_key).unwrap();
+        case.query.groups = case.visible_leaves().into_iter().map(|leaf| InputRef { leaf, input: GROUP }).collect();
+        case.rows[0].truncate(16);
+        // The keys lie around a multiple of 2^32. In one case of four, the last is far from the others.
+        for (rows, description) in case.rows.iter_mut().zip(&mut case.query.leaves) {
+            rows.iter_mut().for_each(|row| row[0] = row[0].map(|key| key % 1_000_002 + ((seed as i64 % 3 - 1) << 32)));
+            if let Some(row) = rows.last_mut().filter(|_| seed % 4 == 1) {
+                row[0] = Some(1 << 40);
+            }
+            (description.rows, description.unfiltered_rows) = (1e6, 1e6);
+            for (input, distinct) in description.inputs.iter_mut().zip([1e5, 1e5, 4.0]) {
+                (input.distinct, input.dense, input.range) = (Some(distinct), distinct > 4.0, None);
+            }
+        }
+        let reports = check(seed, &case, Machine::new(rng.usize(1..4), false), usize::MAX).unwrap();
+        let is_logged = |leaf: &&NodeReport| leaf.lists && leaf.coded && leaf.direct;
+        kept += reports.iter().filter(is_logged).count();
+        sharded += reports.iter().filter(is_logged).filter(|leaf| leaf.shards > 1).count();
+        abandoned += usize::from(seed % 4 == 1 && reports.iter().any(|leaf| leaf.lists && !leaf.direct));
+    }
+    assert!(kept > 100 && sharded > 0 && abandoned > 20, "{kept} kept, {sharded} in shards, {abandoned} abandoned");
+}
+
+#[test]
 fn bitmaps_of_distinct_values_agree_with_the_model() {
     let mut reports = Vec::new();
     for seed in 0..1100 {

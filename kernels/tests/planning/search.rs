@@ -13,7 +13,13 @@ fn aggregate(mut builder: Builder, input: OperatorId, name: &str, argument: Scal
     match_aggregation(
         &builder.plan,
         top,
-        Options { force: true, trust_statistics: true, memory_limit: 1 << 30, is_skewed: false },
+        Options {
+            force: true,
+            trust_statistics: true,
+            memory_limit: 1 << 30,
+            is_skewed: false,
+            replaces_pushdown: false,
+        },
     )
 }
 

@@ -53,16 +53,22 @@ impl<'a> Batch<'a> {
 
     /// The input has the values of `column`, or those at `selected`.
     pub fn set_input(&mut self, input: usize, column: &Column<'a>, selected: Option<&[u32]>) {
-        let (mut words, mut presence) = (WordColumns::of_column(column), column.presence());
-        if let Some(rows) = selected {
-            words = words.select(rows);
-            presence = presence.map(|flags| gather(&flags, rows)).filter(|flags| flags.contains(&0));
-        }
+        let words = selected.map_or_else(|| WordColumns::of_column(column), |rows| WordColumns::of_rows(column, rows));
+        let presence = presence_at(column, selected);
         let description = self.node.inputs[input];
         assert!(description.kind == column.kind() && self.rows == words.rows);
         assert!(description.nullable || presence.is_none(), "the statistics of a column deny its NULLs");
         self.fill(self.node.input_columns[input], words);
         self.columns[self.node.not_null_column(input)] = presence.map(Cow::Owned);
+    }
+
+    /// The input has `codes` in the place of those values.
+    pub fn set_codes(&mut self, input: usize, codes: Vec<u64>, column: &Column, selected: Option<&[u32]>) {
+        self.fill(self.node.input_columns[input], WordColumns::numbers([codes.into()]));
+        let not_null = self.node.not_null_column(input);
+        if self.node.required.contains(&not_null) {
+            self.columns[not_null] = presence_at(column, selected).map(Cow::Owned);
+        }
     }
 
     pub fn node(&self) -> &'a Node {
@@ -152,6 +158,14 @@ impl<'a> Batch<'a> {
         // SAFETY: every column is gathered by `rows`.
         unsafe { self.map(rows.len(), |words| gather(words, rows)) }
     }
+}
+
+/// [`Column::presence`] of all its rows, or of those that are `selected`.
+fn presence_at(column: &Column, selected: Option<&[u32]>) -> Option<Vec<u64>> {
+    let Some(rows) = selected else { return column.presence() };
+    let mask = column.validity()?;
+    let flags = rows.iter().map(|&row| mask[row as usize / 64] >> (row % 64) & 1);
+    Some(Vec::from_iter(flags)).filter(|flags| flags.contains(&0))
 }
 
 /// The rows whose flag is not zero; `None` if that is all of them.

@@ -51,6 +51,23 @@ impl Entries {
         })
     }
 
+    /// Takes the states of each entry from that slot of a table, and its groups as a code. No state is a text.
+    pub fn of_codes(pool: &SharedPool, states: &KeyTable, codes: Buffer<u64>) -> Result<Self> {
+        assert!(states.state_layout().texts().is_empty() && codes.len() <= states.slots());
+        let column = |word: usize| {
+            let mut column = Buffer::unset(pool, codes.len())?;
+            let words = states.rows()[word..].iter().step_by(states.stride());
+            column.iter_mut().zip(words).for_each(|(into, &word)| *into = word);
+            Ok(column)
+        };
+        let mut columns = (0..states.state_words()).map(column).collect::<Result<Vec<_>>>()?;
+        let greatest = columns.iter().map(|words| words.iter().copied().fold(0, u64::max)).collect();
+        let carried_bounds = bounds_of(std::slice::from_ref(&codes));
+        columns.push(codes);
+        let arena = Arc::new(Arena::new(pool));
+        Ok(Self { layout: Layout::numbers(columns.len()), columns, greatest, carried_bounds, arena })
+    }
+
     /// The entry of a table that has one key.
     pub fn single(pool: &SharedPool, table: KeyTable, carried: Range<usize>) -> Result<Self> {
         assert_eq!(table.key_count(), 1);

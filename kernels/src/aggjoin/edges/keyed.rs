@@ -1,5 +1,7 @@
 //! A summary with one entry for each key. A row that finds it gains its states, and stays one row.
 
+use std::sync::Arc;
+
 use super::batch::Batch;
 use super::dictionary::Dictionary;
 use super::entries::Entries;
@@ -10,7 +12,7 @@ use crate::words::WordColumns;
 pub struct Keyed {
     pub index: Index,
     /// If the entries carry groups, each ends with a code of this dictionary.
-    pub dictionary: Option<Dictionary>,
+    pub dictionary: Option<Arc<Dictionary>>,
 }
 
 impl Keyed {

@@ -1,6 +1,8 @@
 //! A summary with a list of entries for each key: one for each combination of the groups below it. A row that finds a
 //! list becomes one row for each entry.
 
+use std::sync::Arc;
+
 use super::dictionary::Dictionary;
 use super::entries::Entries;
 use super::index::Index;
@@ -12,18 +14,17 @@ use crate::keys::{KeyFormat, KeyTable, Numbering, Shards};
 /// The words of an index row. The length takes the place of the weight.
 pub(super) const LIST_LENGTH: usize = 0;
 pub(super) const LIST_START: usize = 1;
-const INDEX_WORDS: usize = 2;
 
 pub struct Listed {
     pub index: Index,
     /// The entries of each of the index's tables.
     lists: Vec<Entries>,
-    dictionary: Option<Dictionary>,
+    dictionary: Option<Arc<Dictionary>>,
 }
 
 impl Listed {
-    pub(super) fn new(index: Index, lists: Vec<Entries>) -> Self {
-        Self { index, lists, dictionary: None }
+    pub(super) fn new(index: Index, lists: Vec<Entries>, dictionary: Option<Arc<Dictionary>>) -> Self {
+        Self { index, lists, dictionary }
     }
 
     pub fn entry_count(&self) -> usize {
@@ -33,11 +34,11 @@ impl Listed {
     /// Replaces the groups, which have this format, with codes.
     pub fn encode(mut self, pool: &SharedPool, groups: &KeyFormat, null_entry: Option<&Entries>) -> Result<Self> {
         let groups = Numbering::new(pool, groups, self.entry_count())?;
-        self.dictionary = Some(Dictionary::build(pool, groups, &mut self.lists, null_entry)?);
+        self.dictionary = Some(Arc::new(Dictionary::build(pool, groups, &mut self.lists, null_entry)?));
         Ok(self)
     }
 
-    pub(super) fn dictionary(&self) -> Option<&Dictionary> {
+    pub fn dictionary(&self) -> Option<&Arc<Dictionary>> {
         self.dictionary.as_ref()
     }
 
@@ -48,16 +49,33 @@ impl Listed {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        let lists = self.lists.iter().map(Entries::bytes).chain(self.dictionary.iter().map(Dictionary::bytes));
+        let lists = self.lists.iter().map(Entries::bytes).chain(self.dictionary.iter().map(|groups| groups.bytes()));
         self.index.bytes() + lists.sum::<usize>()
+    }
+}
+
+impl Shard {
+    pub const INDEX_WORDS: usize = 2;
+
+    /// Takes an empty direct `index`, and for each of its slots, where the list ends among the `entries`.
+    pub fn of_lists(mut index: KeyTable, ends: &[u32], entries: Entries) -> Self {
+        let (mut start, mut keys) = (0, 0);
+        for (row, &end) in index.rows_mut().0.chunks_exact_mut(Self::INDEX_WORDS).zip(ends) {
+            (row[LIST_LENGTH], row[LIST_START]) = ((end - start).into(), start.into());
+            (start, keys) = (end, keys + usize::from(end > start));
+        }
+        let bounds = index.grid().expect("the index is direct").bounds().clone();
+        index.admit(&bounds);
+        index.count_added(keys);
+        Self { index, entries: Some(entries) }
     }
 }
 
 /// Sorts the entries of a merged table into lists, by counting those of each key.
 pub(super) fn build_shard(pool: &SharedPool, formats: &Formats, table: KeyTable, shards: &Shards) -> Result<Shard> {
     let mut index = match shards {
-        Shards::Hashed { bits: 0 } => KeyTable::new(pool, &formats.edge, INDEX_WORDS, table.key_count())?,
-        _ => shards.table(0, pool, &formats.edge, INDEX_WORDS)?,
+        Shards::Hashed { bits: 0 } => KeyTable::new(pool, &formats.edge, Shard::INDEX_WORDS, table.key_count())?,
+        _ => shards.table(0, pool, &formats.edge, Shard::INDEX_WORDS)?,
     };
     for slots in table.scan(0..table.slots()) {
         pool.poll()?;

@@ -20,6 +20,7 @@ mod ordered;
 mod probe;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 pub use batch::{Batch, Selection, nonzero};
 pub use dictionary::Dictionary;
@@ -85,6 +86,11 @@ impl Shard {
         }
     }
 
+    fn unite(shards: Shards, built: impl IntoIterator<Item = Self>) -> (Index, Vec<Entries>) {
+        let (tables, lists): (Vec<_>, Vec<_>) = built.into_iter().map(|shard| (shard.index, shard.entries)).unzip();
+        (Index::new(shards, tables), lists.into_iter().flatten().collect())
+    }
+
     fn entries(&self) -> &Entries {
         self.entries.as_ref().expect("the shard has lists")
     }
@@ -92,13 +98,17 @@ impl Shard {
 
 impl Summary {
     pub fn new(offer: Offer, shards: Shards, built: impl IntoIterator<Item = Shard>) -> Self {
-        let (tables, lists): (Vec<_>, Vec<_>) = built.into_iter().map(|shard| (shard.index, shard.entries)).unzip();
-        let index = Index::new(shards, tables);
+        let (index, lists) = Shard::unite(shards, built);
         match offer {
             Offer::Keyed => Self::Keyed(Keyed { index, dictionary: None }),
-            Offer::Listed => Self::Listed(Listed::new(index, lists.into_iter().flatten().collect())),
+            Offer::Listed => Self::Listed(Listed::new(index, lists, None)),
             Offer::Ordered => panic!("an ordered node has no table"),
         }
+    }
+
+    pub fn of_coded_lists(shards: Shards, built: impl IntoIterator<Item = Shard>, dictionary: Arc<Dictionary>) -> Self {
+        let (index, lists) = Shard::unite(shards, built);
+        Self::Listed(Listed::new(index, lists, Some(dictionary)))
     }
 
     pub fn index(&self) -> &Index {
@@ -110,7 +120,7 @@ impl Summary {
 
     pub fn bytes(&self) -> usize {
         match self {
-            Self::Keyed(keyed) => keyed.index.bytes() + keyed.dictionary.as_ref().map_or(0, Dictionary::bytes),
+            Self::Keyed(keyed) => keyed.index.bytes() + keyed.dictionary.as_deref().map_or(0, Dictionary::bytes),
             Self::Listed(listed) => listed.bytes(),
         }
     }
@@ -124,7 +134,7 @@ impl Summary {
     }
 
     /// The meaning of the codes that the summary carries in the place of its groups, if it does.
-    pub fn dictionary(&self) -> Option<&Dictionary> {
+    pub fn dictionary(&self) -> Option<&Arc<Dictionary>> {
         match self {
             Self::Keyed(keyed) => keyed.dictionary.as_ref(),
             Self::Listed(listed) => listed.dictionary(),

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use super::Options;
 use super::inputs::{Inputs, Role};
+use super::unmatched::UnmatchedRows;
 use crate::aggjoin::query::{Equality, InputRef, JoinKind, NativeJoin, OuterJoin};
-use crate::expression::{ColumnId, Op, Scalar, compression, inequality};
+use crate::expression::{ColumnId, Constant, Op, Scalar, compression, inequality};
 use crate::logical::pairs::many_pairs;
 use crate::logical::{JoinCondition, JoinType, Kind, LogicalPlan, Operator, OperatorId, safety};
 use crate::ordered::Inequality;
@@ -44,10 +45,13 @@ pub struct Graph<'a> {
     opaque: &'a HashSet<OperatorId>,
     /// The columns of the flattened projections, in terms of the leaves' columns.
     projected: HashMap<ColumnId, Scalar>,
+    /// The columns of a side that no joined row has a partner in.
+    absent: HashSet<ColumnId>,
     /// By leaf, the conditions that were moved down to it.
     filters: Vec<Vec<Scalar>>,
     blocks: usize,
     force: bool,
+    trust_statistics: bool,
 }
 
 /// Where a subplan stands among the outer joins above it.
@@ -98,6 +102,7 @@ pub fn flatten<'a>(
         inputs: Inputs::new(plan, options.trust_statistics),
         ordered_joins: Vec::new(),
         force: options.force,
+        trust_statistics: options.trust_statistics,
         equality_joins: Vec::new(),
         anchor: 0,
         deferred: Vec::new(),
@@ -105,6 +110,7 @@ pub fn flatten<'a>(
         plan,
         opaque,
         projected: HashMap::new(),
+        absent: HashSet::new(),
         filters: Vec::new(),
         blocks: 1,
     };
@@ -119,8 +125,9 @@ pub fn flatten<'a>(
 impl Graph<'_> {
     /// An expression over a flattened subplan's output, in terms of the leaves' columns.
     pub fn resolve(&self, scalar: &Scalar) -> Scalar {
-        scalar.rewrite(&|node| match node.as_column().and_then(|column| self.projected.get(&column)) {
-            Some(resolved) => resolved.clone(),
+        scalar.rewrite(&|node| match node.as_column() {
+            Some(column) if self.absent.contains(&column) => Scalar::constant(Constant::Null, node.ty),
+            Some(column) => self.projected.get(&column).cloned().unwrap_or(node),
             None => compression::cancel(node),
         })
     }
@@ -167,10 +174,20 @@ impl Graph<'_> {
     }
 
     fn visit_filter(&mut self, id: OperatorId, conditions: &[Scalar], scope: Scope) -> Result<Side, Conflict> {
-        let side = self.visit(self.plan[id].children[0], scope)?;
+        let input = self.plan[id].children[0];
+        let side = match UnmatchedRows::kept_by(self.plan, id, self.trust_statistics) {
+            Some(UnmatchedRows { swapped, conditions }) => {
+                let side = self.visit_join(input, JoinKind::Anti, swapped, conditions, scope)?;
+                let padded = self.plan[input].children[usize::from(!swapped)];
+                self.plan.visit_columns(padded, &mut |column| _ = self.absent.insert(column));
+                side
+            }
+            None => self.visit(input, scope)?,
+        };
         for condition in conditions {
             let resolved = self.resolve(condition);
-            if !self.move_to_leaf(&resolved, &side) && !self.defer(&resolved, scope) {
+            let holds = resolved.op == Op::IsNull && resolved.arguments[0].op == Op::Constant(Constant::Null);
+            if !holds && !self.move_to_leaf(&resolved, &side) && !self.defer(&resolved, scope) {
                 return Err(Conflict {
                     operator: id,
                     reason: format!("the filter {resolved} reads several tables, or can fail"),

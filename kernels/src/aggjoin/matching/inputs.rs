@@ -51,13 +51,16 @@ pub struct Inputs<'a> {
     /// Parallel to the leaves of `query`.
     pub leaves: Vec<MatchedLeaf>,
     pub query: Query,
+    /// The host would compute the inputs for every row too, so their errors need not be deferred.
+    pub every_row_joins: bool,
     leaf_of_column: HashMap<ColumnId, usize>,
 }
 
 impl<'a> Inputs<'a> {
     pub fn new(plan: &'a LogicalPlan, trust_statistics: bool) -> Self {
         let statistics = Statistics::new(plan, trust_statistics);
-        Self { plan, statistics, leaves: Vec::new(), query: Query::default(), leaf_of_column: HashMap::new() }
+        let (leaves, leaf_of_column) = Default::default();
+        Self { plan, statistics, leaves, query: Query::default(), every_row_joins: false, leaf_of_column }
     }
 
     pub fn add_leaf(&mut self, operator: OperatorId, block: usize, null_extended: bool) -> usize {
@@ -94,7 +97,9 @@ impl<'a> Inputs<'a> {
     /// The input that computes `scalar`, which reads no other leaf.
     pub fn add(&mut self, leaf: usize, scalar: &Scalar, role: Role) -> InputRef {
         let is_key = matches!(role, Role::JoinKey | Role::Compared) && scalar.ty.class == Class::Interval;
-        let defers_errors = matches!(role, Role::Compared | Role::Argument) && self.statistics.can_fail(scalar);
+        let defers_errors = matches!(role, Role::Compared | Role::Argument)
+            && !self.every_row_joins
+            && self.statistics.can_fail(scalar);
         // A join that stays whole repeats its key as the key's own table does, however few rows it keeps.
         if matches!(role, Role::JoinKey)
             && matches!(self.plan[self.plan.source(self.leaves[leaf].operator)].kind, Kind::Join(..))

@@ -8,9 +8,12 @@
 
 mod functions;
 mod graph;
+pub mod group_by;
+pub mod host_pushdown;
 mod inputs;
 mod result;
 pub mod stages;
+mod unmatched;
 
 use std::collections::HashSet;
 
@@ -39,6 +42,8 @@ pub struct Options {
     pub memory_limit: usize,
     /// Some join has a [very common key](crate::logical::skew), so the estimates of the native plan are far too low.
     pub is_skewed: bool,
+    /// The native plan lacks a [rewrite](host_pushdown) that official DuckDB would give it.
+    pub replaces_pushdown: bool,
 }
 
 pub struct Match {
@@ -92,7 +97,10 @@ pub fn match_aggregation(plan: &LogicalPlan, id: OperatorId, options: Options) -
     search(plan, &aggregation, options, HashSet::new()).or_else(|reason| {
         // The top join is the largest, and fusing it alone asks the least of the query.
         let sides = plan[top].children.iter().map(|&side| plan.source(side)).collect();
-        if leaves > 2 { search(plan, &aggregation, options, sides).or(Err(reason)) } else { Err(reason) }
+        let Aggregation { groups, aggregates, input, .. } = &aggregation;
+        let is_owed = host_pushdown::would_aggregate_first(plan, *input, groups, aggregates) == Some(true);
+        let options = Options { replaces_pushdown: is_owed, ..options };
+        if leaves > 2 || is_owed { search(plan, &aggregation, options, sides).or(Err(reason)) } else { Err(reason) }
     })
 }
 
@@ -178,15 +186,20 @@ fn gate(
     refinement: Option<Refinement>,
     options: Options,
 ) -> Result<Match, String> {
-    if !options.force && !options.is_skewed && refinement.is_none() && plan.costs.gain() <= 0.0 {
+    let is_judged = !(options.force || options.is_skewed || options.replaces_pushdown) && refinement.is_none();
+    if is_judged && plan.costs.gain() <= 0.0 {
         return Err(format!("it would be no faster by a safe margin ({}); {FORCE_ADVICE}", plan.costs));
     }
     if !options.force && plan.costs.spills_every_pair(options.memory_limit) {
         return Err("the groups would not fit in memory, and are nearly as many as the joined rows".into());
     }
     let shares_scans = refinement.is_none() && shares_scans(logical, &leaves, &plan, options.memory_limit);
-    let skew = if options.is_skewed { ", but a sample shows a very common key" } else { "" };
-    let reason = format!("{} leaves, {}{skew}", leaves.len(), plan.costs);
+    let despite = match options {
+        Options { is_skewed: true, .. } => ", but a sample shows a very common key",
+        Options { replaces_pushdown: true, .. } => ", but DuckDB too would aggregate before this join",
+        _ => "",
+    };
+    let reason = format!("{} leaves, {}{despite}", leaves.len(), plan.costs);
     Ok(Match { leaves, layout, plan, shares_scans, reason, refinement })
 }
 

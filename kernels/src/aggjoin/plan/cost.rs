@@ -7,9 +7,9 @@ use std::collections::HashSet;
 use std::fmt;
 
 use super::hub::HubKind;
-use super::node::Uniqueness;
+use super::node::Shortcut;
 use super::tree::{Edge, Graph, Tree};
-use crate::aggjoin::query::{Equality, Input, InputRef, JoinKind, Leaf, Query};
+use crate::aggjoin::query::{Condition, Equality, Input, InputRef, JoinKind, Leaf, Query};
 use crate::column::Kind;
 
 const SCAN_PER_COLUMN: f64 = 1.0;
@@ -23,6 +23,8 @@ const PER_PROBED_TEXT: f64 = 4.0;
 const PER_AGGREGATE: f64 = 1.0;
 /// An aggregate of texts compares each with the stored one, and copies the winner.
 const PER_TEXT_AGGREGATE: f64 = 20.0;
+/// A condition on an aggregate takes a product, and a count of its own.
+const PER_TEST: f64 = 2.0;
 const EXPAND: f64 = 1.0;
 /// What each key costs in growing its table, merging that with those of other threads, and reading it out.
 const PER_DIRECT_KEY: f64 = 8.0;
@@ -33,6 +35,15 @@ const FLUSHED_KEYS: f64 = 3e6;
 const NARROW_KEY_WORDS: f64 = 3.0;
 const PER_UNPACKED_GROUP: f64 = 3.0;
 const PER_LIST_ENTRY: f64 = 50.0;
+/// Logging a row, sorting it by a dense key and merging it into its list.
+const PER_LOGGED_ROW: f64 = 12.0;
+/// Lists are logged if a table of their entries would leave the cache, and would not be much smaller than the log.
+const FEWEST_LOGGED_ENTRIES: f64 = 50_000.0;
+pub const MOST_ROWS_PER_LOGGED_ENTRY: f64 = 16.0;
+/// Dense groups have a direct table, which is quicker if it merges more rows than this. It also keeps a list in the order
+/// of its groups, which the outer product of long lists gains from.
+const MOST_ROWS_PER_LOGGED_DENSE_ENTRY: f64 = 2.0;
+const MOST_LOGGED_DENSE_GROUPS: f64 = 16.0;
 /// Codes cost one more look-up for each entry of the list and of the parent, and so need many rows for each.
 pub(super) const ROWS_PER_CODED_ENTRY: f64 = 8.0;
 /// Without statistics a list is taken to have one entry, and may have thousands. A tree that walks no such list costs at
@@ -78,7 +89,7 @@ const MANY_TO_ONE_MARGIN: f64 = 0.75;
 /// That does not hold for the making of groups, which is the same work in both plans.
 const DIMENSIONS_MARGIN: f64 = 1.2;
 /// Along foreign keys, a smaller gain is not worth the risk of losing a filter that the native join pushes down.
-const LEAST_MANY_TO_ONE_GAIN: f64 = 1e6;
+const LEAST_MANY_TO_ONE_GAIN: f64 = 2e6;
 /// Two distinct counts that are within this factor may well be the same.
 const SKETCH_ERROR: f64 = 2.5;
 /// Distinct counts are sketches: a column is taken to repeat only with more rows a value than this.
@@ -88,8 +99,8 @@ const REPEATS: f64 = 1.5;
 const UNIQUE_REPEATS: f64 = 1.4;
 /// One table for unique keys has a slot for every value, and clearing a slot costs this part of accumulating a row.
 const MOST_SLOTS_PER_ROW: f64 = 32.0;
-/// Its groups get codes, which must stay in cache.
-const MOST_UNIQUE_CODES: f64 = 30_000.0;
+/// The groups of a leaf with a shortcut get codes, which must stay in cache.
+const MOST_SHARED_CODES: f64 = 30_000.0;
 /// Lists of fewer rows are built within the cache, and are as quick as one table for unique keys that are not dense.
 const FEWEST_SPARSE_UNIQUE_ROWS: f64 = 100_000.0;
 
@@ -107,6 +118,7 @@ pub struct Estimate {
     /// The rows that reach the root's table, and the groups that they make.
     root_rows: f64,
     groups: f64,
+    pub root_is_direct: bool,
     /// The bytes of the root's table, if it pairs lists and statistics tell how many groups they make. Otherwise zero.
     paired_bytes: f64,
     /// Whether some node looks up lists, or a table that has been flushed. Row for row, that is slower than the native join.
@@ -126,7 +138,7 @@ pub struct TableSize {
     pub coding_limit: f64,
     /// Whether it is ordered, and has so many rows for each key and time that merging them pays.
     pub times_repeat: bool,
-    pub uniqueness: Uniqueness,
+    pub shortcut: Shortcut,
     /// See [`Expected::offers_codes`](super::node::Expected::offers_codes).
     pub offers_codes: bool,
 }
@@ -155,7 +167,7 @@ pub struct Costs {
     native: f64,
     /// If there is a many-to-many join, what the native cost is multiplied by.
     margin: Option<f64>,
-    /// Whether every leaf but the root has [dense unique keys](Uniqueness::Dense).
+    /// Whether every leaf but the root has [dense unique keys](Shortcut::DenseUnique).
     joins_dimensions: bool,
     /// [`Estimate::paired_bytes`], if that table takes nearly every joined row. Otherwise zero.
     unreduced_bytes: f64,
@@ -215,7 +227,9 @@ struct Shape {
     carried: Vec<InputRef>,
     /// What it costs to add one row to its states.
     aggregates: f64,
-    is_unique: bool,
+    /// Its own leaf and those below it.
+    leaves: Vec<usize>,
+    shortcut: Shortcut,
 }
 
 /// Distinct combinations of these inputs before any filter, for as many rows.
@@ -223,7 +237,8 @@ pub fn distinct_keys(query: &Query, inputs: &[InputRef]) -> f64 {
     let distinct = |&at: &InputRef| query.input(at).distinct.unwrap_or(query.leaves[at.leaf].rows).max(1.0);
     let of_leaf = |inputs: &[InputRef]| {
         let widest = inputs.iter().map(distinct).fold(query.leaves[inputs[0].leaf].rows, f64::max);
-        inputs.iter().map(distinct).product::<f64>().min(widest)
+        let once = inputs.iter().enumerate().filter(|&(index, at)| !inputs[..index].contains(at));
+        once.map(|(_, at)| distinct(at)).product::<f64>().min(widest)
     };
     inputs.chunk_by(|a, b| a.leaf == b.leaf).map(of_leaf).product()
 }
@@ -262,12 +277,22 @@ fn misses(keys: f64) -> f64 {
     1.0 + (keys / KEYS_IN_CACHE).min(2.0)
 }
 
-/// Each factor of each aggregate, with what it costs to add one value to a state.
-fn factors(query: &Query) -> impl Iterator<Item = (InputRef, f64)> {
-    let products =
-        query.aggregates.iter().flat_map(|aggregate| &aggregate.branches).flat_map(|branch| &branch.products);
-    let cost = |at| if query.input(at).kind == Kind::Text { PER_TEXT_AGGREGATE } else { PER_AGGREGATE };
-    products.flat_map(|product| &product.factors).map(move |&at| (at, cost(at)))
+/// What it costs to add one row to the states that the leaves `within` have. Products share a state if they differ only
+/// in what other leaves bring.
+fn aggregating(query: &Query, within: impl Fn(usize) -> bool) -> f64 {
+    let mut states = Vec::new();
+    for aggregate in &query.aggregates {
+        for branch in &aggregate.branches {
+            let is_test = |condition: &&Condition| matches!(condition, Condition::True(at) if within(at.leaf));
+            for product in &branch.products {
+                let factors = Vec::from_iter(product.factors.iter().copied().filter(|at| within(at.leaf)));
+                let state = (aggregate.function, factors, Vec::from_iter(branch.conditions.iter().filter(is_test)));
+                states.extend((!states.contains(&state)).then_some(state));
+            }
+        }
+    }
+    let cost = |&at: &InputRef| if query.input(at).kind == Kind::Text { PER_TEXT_AGGREGATE } else { PER_AGGREGATE };
+    states.iter().map(|(_, factors, tests)| factors.iter().map(cost).sum::<f64>() + tests.len() as f64 * PER_TEST).sum()
 }
 
 /// What it costs to find one row of a table with so many keys.
@@ -336,6 +361,42 @@ fn delivered(query: &Query, leaf: usize, edges: &[Edge], shapes: &[Shape]) -> f6
     edges.iter().filter(pushes).map(filtered).fold(rows, f64::min)
 }
 
+/// What is expected of one node.
+struct Load {
+    /// The rows that its scan gives, those that pass its probes, and how many pairs each of the latter becomes.
+    read: f64,
+    rows: f64,
+    fan_out: f64,
+    /// The keys towards its parent, and the entries that they have.
+    keys: f64,
+    entries: f64,
+}
+
+fn shortcut(query: &Query, key: &[InputRef], carried: &[InputRef], load: Load) -> Shortcut {
+    let Load { read, rows, fan_out, keys, entries } = load;
+    let may_be_dense =
+        |input: Input| input.kind.words() == 1 && !input.kind.is_float() && (input.dense || input.distinct.is_none());
+    let beats_table = match carried.iter().all(|&at| query.input(at).dense) {
+        true => {
+            rows * fan_out <= MOST_ROWS_PER_LOGGED_DENSE_ENTRY * entries && entries <= MOST_LOGGED_DENSE_GROUPS * keys
+        }
+        false => rows * fan_out <= MOST_ROWS_PER_LOGGED_ENTRY * entries,
+    };
+    if distinct_if_known(query, carried).is_some_and(|codes| codes > MOST_SHARED_CODES) {
+        Shortcut::None
+    } else if fan_out <= UNIQUE_REPEATS && is_dimension(query, key, rows.min(read)) {
+        Shortcut::DenseUnique
+    } else if carried.is_empty() {
+        Shortcut::None
+    } else if fan_out <= UNIQUE_REPEATS && rows >= FEWEST_SPARSE_UNIQUE_ROWS && are_sparse_ids(query, key) {
+        Shortcut::SparseUnique
+    } else if matches!(key, &[at] if may_be_dense(query.input(at))) && entries >= FEWEST_LOGGED_ENTRIES && beats_table {
+        Shortcut::LoggedLists
+    } else {
+        Shortcut::None
+    }
+}
+
 /// Costs the tree, and puts each leaf's edges in the order to probe them: those that drop the most rows first, and
 /// those that multiply rows last.
 pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
@@ -344,13 +405,13 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
     let times: Vec<Vec<InputRef>> =
         tree.edges_up().iter().map(|edge| edge.iter().flat_map(|e| &e.axes).map(|axis| axis.time).collect()).collect();
     let mut shapes = vec![Shape::default(); query.leaves.len()];
-    factors(query).for_each(|(factor, cost)| shapes[factor.leaf].aggregates += cost);
     let mut estimate = Estimate {
         fused: 0.0,
         serial: 0.0,
         tables: vec![TableSize::default(); shapes.len()],
         root_rows: 0.0,
         groups: 1.0,
+        root_is_direct: false,
         paired_bytes: 0.0,
         bulky: false,
         searches_long_lists: false,
@@ -382,7 +443,8 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         let (mut fan_out, mut lists) = (1.0, Vec::new());
         for edge in &edges[first_probe..] {
             let child = &shapes[edge.child];
-            estimate.bulky |= !child.is_unique && (!child.carried.is_empty() || child.keys > FLUSHED_KEYS);
+            estimate.bulky |=
+                child.shortcut != Shortcut::DenseUnique && (!child.carried.is_empty() || child.keys > FLUSHED_KEYS);
             let key = inputs_at(query, &keys_up[edge.child]);
             let texts = key.iter().filter(|input| input.kind == Kind::Text).count() as f64;
             estimate.fused += rows.min(read) * fan_out * (access(&key, child.keys) + texts * PER_PROBED_TEXT);
@@ -400,42 +462,37 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
                 carried.extend(&child.carried);
             }
         }
-        let aggregates = shapes[leaf].aggregates + edges.iter().map(|edge| shapes[edge.child].aggregates).sum::<f64>();
+        let leaves = Vec::from_iter(edges.iter().flat_map(|edge| &shapes[edge.child].leaves).copied().chain([leaf]));
+        let aggregates = aggregating(query, |other| leaves.contains(&other));
         let (key, pairs) = ([&keys_up[leaf][..], &carried].concat(), rows * fan_out);
         let keys = distinct_keys(query, &keys_up[leaf]).min(rows);
         let entries = (keys * distinct_keys(query, &carried)).min(distinct_keys(query, &key)).min(pairs).max(keys);
         let has_table = hub != Some(HubKind::Pairing { distinct: true });
 
         let is_child_of_hub = tree.hub.is_some() && tree.edges[tree.root()].iter().any(|edge| edge.child == leaf);
-        let may_be_unique = !is_child_of_hub
-            && times[leaf].is_empty()
-            && fan_out <= UNIQUE_REPEATS
-            && distinct_if_known(query, &carried).is_none_or(|codes| codes <= MOST_UNIQUE_CODES);
-        let uniqueness = match may_be_unique {
-            true if is_dimension(query, &keys_up[leaf], rows.min(read)) => Uniqueness::Dense,
-            true if !carried.is_empty()
-                && rows >= FEWEST_SPARSE_UNIQUE_ROWS
-                && are_sparse_ids(query, &keys_up[leaf]) =>
-            {
-                Uniqueness::Sparse
-            }
-            _ => Uniqueness::None,
-        };
-        let is_unique = uniqueness == Uniqueness::Dense;
+        let may_bypass = !is_child_of_hub && times[leaf].is_empty() && leaf != tree.root();
+        let load = Load { rows, read, fan_out, keys, entries };
+        let shortcut = if may_bypass { shortcut(query, &keys_up[leaf], &carried, load) } else { Shortcut::None };
+        let is_unique = shortcut == Shortcut::DenseUnique;
         let entries = if is_unique { keys } else { entries };
         let coding_limit = pairs / ROWS_PER_CODED_ENTRY;
+        // Any other table is decoded when it is full, which pays only if it has few entries.
+        let keeps_codes = leaf == tree.root() && tree.hub.is_none();
         let mut pairing = 0.0;
         for (child, pairs) in lists {
             let mut groups = inputs_at(query, &shapes[child].carried);
             let codes = distinct_keys(query, &shapes[child].carried).min(shapes[child].entries);
             let as_codes = vec![Input { kind: Kind::I64, dense: true, distinct: Some(codes), ..groups[0] }];
-            let has_few_entries = entries <= coding_limit || distinct_if_known(query, &key).is_none();
-            estimate.tables[child].offers_codes = is_unique || has_table && has_few_entries;
-            if shapes[child].is_unique {
+            let has_few_entries = keeps_codes || entries <= coding_limit || distinct_if_known(query, &key).is_none();
+            let is_logged = shapes[child].shortcut == Shortcut::LoggedLists;
+            estimate.tables[child].offers_codes = is_unique || is_logged || has_table && has_few_entries;
+            if shapes[child].shortcut == Shortcut::DenseUnique {
                 filled_key.extend(if estimate.tables[child].offers_codes { as_codes } else { groups });
                 continue;
             }
-            if has_table && has_few_entries && !is_direct(&groups, codes) {
+            if is_logged {
+                groups = as_codes;
+            } else if has_table && has_few_entries && !is_direct(&groups, codes) {
                 estimate.tables[child].coding_limit = coding_limit;
                 if shapes[child].entries <= coding_limit {
                     estimate.fused += shapes[child].entries * access(&groups, codes) + codes * upkeep(&groups, codes);
@@ -446,6 +503,7 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
             filled_key.extend(groups);
         }
         let find = match filled_key.split_at(keys_up[leaf].len()) {
+            (_, groups) if shortcut == Shortcut::LoggedLists => PER_LOGGED_ROW + access(groups, 0.0),
             (edge, []) if is_unique => access(edge, entries),
             (edge, groups) if is_unique => access(edge, entries) + access(groups, 0.0),
             _ if has_table && !key.is_empty() => access(&filled_key, entries),
@@ -457,9 +515,16 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         if hub.is_none() && query.leaves[leaf].rows < PARALLEL_ROWS {
             estimate.serial += pairing * (1.0 - 1.0 / fan_out);
         }
-        if has_table && !is_unique {
+        if shortcut != Shortcut::None && !carried.is_empty() {
+            // A group is numbered by its thread, and then among all of them.
+            let (groups, codes) = (inputs_at(query, &carried), distinct_keys(query, &carried).min(entries));
+            estimate.fused += 2.0 * codes * upkeep(&groups, codes);
+        }
+        if has_table && !is_unique && shortcut != Shortcut::LoggedLists {
+            let stored_key = if keeps_codes { filled_key } else { inputs_at(query, &key) };
+            estimate.root_is_direct = leaf == tree.root() && is_direct(&stored_key, entries);
             let listing = if !carried.is_empty() && leaf != tree.root() { PER_LIST_ENTRY } else { 0.0 };
-            estimate.fused += entries * (upkeep(&inputs_at(query, &key), entries) + aggregates + listing);
+            estimate.fused += entries * (upkeep(&stored_key, entries) + aggregates + listing);
         }
         if leaf == tree.root() && has_table && fan_out > 1.0 {
             estimate.paired_bytes = table_bytes(&inputs_at(query, &key), entries, query.aggregates.len());
@@ -467,10 +532,10 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         let distinct_times = times[leaf].iter().map(|&time| distinct_keys(query, &[time])).reduce(f64::max);
         let times_repeat =
             distinct_times.is_some_and(|times| entries * times <= MOST_MERGED_TIMES.min(pairs / LEAST_ROWS_PER_TIME));
-        estimate.tables[leaf] = TableSize { rows: pairs, entries, times_repeat, uniqueness, ..TableSize::default() };
+        estimate.tables[leaf] = TableSize { rows: pairs, entries, times_repeat, shortcut, ..TableSize::default() };
         estimate.groups = entries;
         estimate.root_rows = pairs;
-        shapes[leaf] = Shape { keys, entries, carried, aggregates, is_unique };
+        shapes[leaf] = Shape { keys, entries, carried, aggregates, leaves, shortcut };
     }
     estimate
 }
@@ -521,7 +586,7 @@ pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate, least_joined: 
     });
     let grouping =
         if query.groups.is_empty() { 0.0 } else { access(&inputs_at(query, &query.groups), estimate.groups) };
-    let aggregates = factors(query).map(|(_, cost)| cost).sum::<f64>().max(PER_AGGREGATE);
+    let aggregates = aggregating(query, |_| true).max(PER_AGGREGATE);
     let aggregate = joined * (grouping + aggregates) + estimate.groups.min(joined) * NATIVE_GROUP;
 
     Costs {
@@ -532,7 +597,7 @@ pub fn compare(query: &Query, graph: &Graph, estimate: &Estimate, least_joined: 
             + query.compared_pairs * NATIVE_COMPARISON
             + aggregate,
         margin,
-        joins_dimensions: estimate.tables.iter().filter(|table| table.uniqueness != Uniqueness::Dense).count() == 1,
+        joins_dimensions: estimate.tables.iter().filter(|table| table.shortcut != Shortcut::DenseUnique).count() == 1,
         joined,
         groups: estimate.groups,
         unreduced_bytes: if estimate.root_rows > UNREDUCED_SHARE * joined { estimate.paired_bytes } else { 0.0 },

@@ -14,8 +14,9 @@ use std::fmt;
 
 pub(super) use bitmaps::Bitmaps;
 pub use cost::Costs;
+pub(super) use cost::MOST_ROWS_PER_LOGGED_ENTRY;
 pub(super) use hub::{Hub, HubKind};
-pub(super) use node::{Accumulation, Node, Offer, Operand, Probe, Reading, Repeats, Uniqueness};
+pub(super) use node::{Accumulation, Node, Offer, Operand, Probe, Reading, Repeats, Shortcut};
 pub use sharing::Sharing;
 
 use super::aggregates::Output;
@@ -26,7 +27,7 @@ use tree::{Graph, Tree};
 
 /// So many leaves are tried as the root: those with groups, and then the largest. The limit keeps planning quadratic in the number of leaves.
 const ROOTS_TRIED: usize = 12;
-/// Bitmaps that hold fewer values than this make the tables no smaller.
+/// Bitmaps that hold fewer values than this make the tables no smaller, unless they make them direct.
 const FEWEST_VALUES_PER_BITMAP: f64 = 2.0;
 
 pub struct Plan {
@@ -128,7 +129,8 @@ impl Plan {
             let tiled = bitmaps.apply(query);
             let graph = Graph::new(&tiled, &tiled.equalities);
             if let Some((mut other, _)) = Candidate::cheapest(&tiled, &graph, Some(bitmaps))
-                && other.estimate.groups() * FEWEST_VALUES_PER_BITMAP <= groups
+                && (other.estimate.groups() * FEWEST_VALUES_PER_BITMAP <= groups
+                    || other.estimate.root_is_direct && !best.estimate.root_is_direct)
             {
                 other.estimate.unpack_to(groups);
                 if other.estimate.elapsed() < best.estimate.elapsed() {

@@ -81,16 +81,17 @@ pub struct Node {
     pub expected: Expected,
 }
 
-/// Whether no two rows of a node have the same key towards the parent.
+/// What lets the rows of a node go straight into its summary.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Uniqueness {
-    /// They may have, or it does not matter.
+pub enum Shortcut {
     #[default]
     None,
-    /// Statistics say so, and that the keys are dense.
-    Dense,
+    /// Statistics say that no two rows have the same key towards the parent, and that the keys are dense.
+    DenseUnique,
     /// The keys are not dense, and nothing says that they repeat.
-    Sparse,
+    SparseUnique,
+    /// It has many lists on a key that may be dense, and few rows for each of their entries.
+    LoggedLists,
 }
 
 /// The planner's estimates for a node. They affect only its speed.
@@ -107,7 +108,7 @@ pub struct Expected {
     pub ranges: Vec<Option<(i64, i64)>>,
     /// It pays to give codes to the groups of its lists if they have at most so many entries. Zero if it never does.
     pub coding_limit: usize,
-    pub uniqueness: Uniqueness,
+    pub shortcut: Shortcut,
     /// Its parent does better with codes than with the groups that it carries, if it has codes anyway.
     pub offers_codes: bool,
 }
@@ -195,7 +196,7 @@ impl Node {
     }
 
     /// The node in which some groups are codes. `codes` has their number for each probe that takes them, and `inputs`
-    /// are the node's own groups that are coded.
+    /// are those of the node's own in its key that are coded.
     pub fn with_codes(&self, codes: &[Option<usize>], inputs: &[usize]) -> Self {
         const CODE: KeyColumn = KeyColumn { kind: Kind::I64, nullable: false };
         let mut node = self.clone();
@@ -208,7 +209,7 @@ impl Node {
             node.last_use[probe.carried.clone()][1..].fill(None);
             (probe.carried.end, probe.takes_codes) = (probe.carried.start + 1, true);
         }
-        for (&input, column) in self.group_inputs.iter().zip(self.edge_inputs.len()..) {
+        for (column, input) in self.key_inputs().enumerate() {
             if inputs.contains(&input) {
                 (node.key_columns[column], node.expected.ranges[column]) = (CODE, None);
                 node.layout.make_numbers(self.columns_of(input));
@@ -217,13 +218,19 @@ impl Node {
         node
     }
 
-    /// Whether the input is one of the node's groups, and nothing else reads it.
-    pub fn is_only_grouped(&self, input: usize) -> bool {
+    /// The inputs with which the table's key begins.
+    pub fn key_inputs(&self) -> impl Iterator<Item = usize> {
+        self.edge_inputs.iter().chain(&self.group_inputs).copied()
+    }
+
+    /// Which column of the table's key the input is, if nothing else reads its values.
+    pub fn only_key_column(&self, input: usize) -> Option<usize> {
         let columns = self.columns_of(input);
         let is_apart = |other: &Range<usize>| other.end <= columns.start || columns.end <= other.start;
-        self.group_inputs.contains(&input)
-            && !self.required.iter().any(|column| columns.contains(column))
-            && self.uses_beside_groups().iter().all(|(used, _)| is_apart(used))
+        let is_only_keyed = self.key_inputs().filter(|&own| own == input).count() == 1
+            && !self.required.contains(&columns.start)
+            && self.uses_beside_key().iter().all(|(used, _)| is_apart(used));
+        self.key_inputs().position(|own| own == input).filter(|_| is_only_keyed)
     }
 
     /// The columns that exist before probe `stage` and are read from then on: a range for each number or text.
@@ -245,22 +252,20 @@ impl Node {
 
     pub(super) fn note_uses(&mut self) {
         self.last_use = vec![None; self.layout.words()];
-        let groups: Vec<_> =
-            self.group_inputs.iter().map(|&input| (self.columns_of(input), self.probes.len())).collect();
-        for (columns, stage) in self.uses_beside_groups().into_iter().chain(groups) {
+        let key: Vec<_> = self.key_inputs().map(|input| (self.columns_of(input), self.probes.len())).collect();
+        for (columns, stage) in self.uses_beside_key().into_iter().chain(key) {
             self.last_use[columns].fill(Some(stage));
         }
     }
 
     /// Columns with a stage that reads them, in the order of the stages.
-    fn uses_beside_groups(&self) -> Vec<(Range<usize>, usize)> {
+    fn uses_beside_key(&self) -> Vec<(Range<usize>, usize)> {
         let mut uses = Vec::new();
         for (index, probe) in self.probes.iter().enumerate() {
             uses.extend(probe.keys.iter().chain(&probe.limits).map(|&input| (self.columns_of(input), index)));
             uses.extend(probe.required.iter().map(|&column| (column..column + 1, index)));
         }
         let end = self.probes.len();
-        uses.extend(self.edge_inputs.iter().map(|&input| (self.columns_of(input), end)));
         uses.extend(self.axes.iter().map(|planned| (self.columns_of(planned.time.input), end)));
         uses.extend(self.probes.iter().map(|probe| (probe.carried.clone(), end)));
         for accumulation in &self.accumulations {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::cost::TableSize;
 use super::hub::HubKind;
-use super::node::{Accumulation, Expected, Node, Offer, Operand, Probe, Reading, Repeats, Uniqueness};
+use super::node::{Accumulation, Expected, Node, Offer, Operand, Probe, Reading, Repeats, Shortcut};
 use super::tree::{Edge, Group, Tree};
 use crate::aggjoin::aggregates::{self, IntegerSum, Output, StateKind, Term};
 use crate::aggjoin::query::{Condition, Equality, JoinKind, Query};
@@ -95,7 +95,11 @@ pub fn compile(query: &Query, tree: &Tree, tables: &[TableSize]) -> Program {
             keys: tables[leaf].entries as usize,
             visits: query.leaves[leaf].rows.max(parent_rows) as usize,
             coding_limit: if can_code { tables[leaf].coding_limit as usize } else { 0 },
-            uniqueness: if node.states.texts().is_empty() { tables[leaf].uniqueness } else { Uniqueness::None },
+            shortcut: match tables[leaf].shortcut {
+                _ if !node.states.texts().is_empty() => Shortcut::None,
+                Shortcut::LoggedLists if !can_code => Shortcut::None,
+                shortcut => shortcut,
+            },
             offers_codes: can_code && tables[leaf].offers_codes,
             ranges: node.expected.ranges,
         };
@@ -245,7 +249,12 @@ impl Compiler<'_> {
             Condition::NotNull(at) => node.not_null_column(at.input),
             Condition::True(at) => node.input_columns[at.input],
         };
-        let mut counts: Vec<usize> = own.conditions.iter().map(condition).collect();
+        // A NULL reads as zero, and so adds nothing to an exact sum of products that it is a factor of.
+        let is_exact_sum = matches!(term.kind, StateKind::IntegerSum(_) | StateKind::SmallSum);
+        let matters = |own_condition: &&Condition| {
+            !(is_exact_sum && matches!(own_condition, Condition::NotNull(at) if own.values.contains(at)))
+        };
+        let mut counts: Vec<usize> = own.conditions.iter().filter(matters).map(condition).collect();
         let weight = self.query.leaves[leaf].weight.filter(|_| !term.kind.state().ignores_weight());
         counts.extend(weight.map(|input| node.input_columns[input]));
         let mut values: Vec<Operand> = own

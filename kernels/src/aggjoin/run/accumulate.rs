@@ -66,7 +66,7 @@ impl<'a> Additions<'a> {
 /// The words of the table's key, as far as the first `probes` probes have brought them.
 pub fn table_key_words<'a>(batch: &'a Batch, probes: usize) -> WordColumns<'a> {
     let (node, mut words) = (batch.node(), WordColumns::new(batch.rows));
-    for (&input, &key) in node.edge_inputs.iter().chain(&node.group_inputs).zip(&node.key_columns) {
+    for (input, &key) in node.key_inputs().zip(&node.key_columns) {
         words.append(batch.key_words(input, key));
     }
     node.probes[..probes].iter().for_each(|probe| words.append(batch.view(probe.carried.clone())));

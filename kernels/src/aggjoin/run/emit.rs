@@ -8,7 +8,7 @@ use super::part::Part;
 use super::unpack::Unpacker;
 use crate::column::Kind;
 use crate::error::{Error, Result};
-use crate::keys::Keys;
+use crate::keys::{KeyTable, Keys};
 use crate::words::WordColumns;
 
 pub struct ResultColumn<'a> {
@@ -39,11 +39,10 @@ impl Emitter {
             (Source::Hub(join), _) => join.next_groups()?,
             (Source::Table(part), None) => part.next_slots().map(|slots| {
                 let table = Part::table(part);
-                (table.keys_at(&slots), table.states_at(&slots, 0..table.state_words()))
+                (root_keys(context, table, &slots), table.states_at(&slots, 0..table.state_words()))
             }),
             (Source::Table(part), Some(bitmaps)) => {
-                let keys =
-                    self.unpacker.next_keys(part, &plan.outputs[0], first_word(context, plan.groups[bitmaps.group]))?;
+                let keys = self.unpacker.next_keys(context, part, first_word(context, plan.groups[bitmaps.group]))?;
                 return Ok(keys.map(|keys| (keys.rows, group_columns(context, &keys))));
             }
         };
@@ -60,6 +59,12 @@ impl Emitter {
         }
         Ok(Some((states.rows, columns)))
     }
+}
+
+/// The keys at these slots of the root's table, with the groups themselves in the place of any codes.
+pub(super) fn root_keys<'a>(context: &'a Context, table: &'a KeyTable, slots: &[u32]) -> Keys<'a> {
+    let keys = table.keys_at(slots);
+    context.root_coding().map(|coding| coding.decode(&keys)).unwrap_or(keys)
 }
 
 /// Where a column of the root's key begins.

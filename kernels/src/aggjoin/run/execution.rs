@@ -1,6 +1,6 @@
 //! One run of a plan, as the host drives it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::Context;
 use super::emit::{Emitter, Source};
@@ -40,7 +40,8 @@ impl Execution {
             (formats.table, formats.edge) = (root.clone(), root.clone());
         }
         let hub = plan.hub.as_ref().map(HubRun::new);
-        Self { nodes: Nodes::new(Context { plan, pool, limits: Limits::new(budget), formats }), hub }
+        let context = Context { plan, pool, limits: Limits::new(budget), formats, root_coding: OnceLock::new() };
+        Self { nodes: Nodes::new(context), hub }
     }
 
     /// The most threads that should read one leaf.

@@ -1,4 +1,4 @@
-//! Codes for a group that the host gives as dictionaries, as it does a stored column of few texts, or that goes
+//! Codes for a key or a group that the host gives as dictionaries, as it does a stored column of few texts, or that goes
 //! into many pairs.
 //!
 //! Each dictionary is looked up once, and a row then costs one read from a small array.
@@ -24,9 +24,8 @@ pub struct InputCodes {
 impl InputCodes {
     /// `None` unless a code can stand for the input.
     pub fn new(scope: Scope, input: usize) -> Result<Option<Self>> {
-        let (node, place) = (scope.node, scope.node.group_inputs.iter().position(|&group| group == input));
-        let Some(place) = place.filter(|_| node.is_only_grouped(input)) else { return Ok(None) };
-        let values = Numbering::new(&scope.context.pool, &KeyFormat::new(vec![node.carried_groups()[place]]), 0)?;
+        let Some(column) = scope.node.only_key_column(input) else { return Ok(None) };
+        let values = Numbering::new(&scope.context.pool, &KeyFormat::new(vec![scope.node.key_columns[column]]), 0)?;
         Ok(Some(Self { input, values, of_dictionary: None }))
     }
 

@@ -6,6 +6,7 @@
 //! After the last leaf, it drains every one of [`Execution::parts`] with an [`Emitter`].
 
 mod accumulate;
+mod bypass;
 mod coding;
 mod emit;
 mod execution;
@@ -13,6 +14,7 @@ mod hub;
 mod hub_join;
 mod input_codes;
 mod limits;
+mod list_log;
 mod merge;
 mod nodes;
 mod ordered;
@@ -26,10 +28,9 @@ mod shared;
 mod sink;
 mod spill;
 mod strategy;
-mod unique;
 mod unpack;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 pub use super::edges::Selection;
 pub use emit::{Emitter, ResultColumn};
@@ -43,6 +44,7 @@ use super::plan::{Node, Offer, Plan};
 use crate::error::Result;
 use crate::host::SharedPool;
 use crate::keys::KeyTable;
+use coding::Coding;
 use limits::Limits;
 
 /// A hashed table is between a quarter and a half full.
@@ -55,6 +57,8 @@ struct Context {
     limits: Limits,
     /// The formats of each node.
     formats: Vec<Formats>,
+    /// The root keeps the codes of its children until it emits. This is set before its first row, unless it is a hub.
+    root_coding: OnceLock<Option<Coding>>,
 }
 
 /// What the work on one node needs to know.
@@ -67,7 +71,12 @@ struct Scope<'a> {
 
 impl Context {
     fn scope(&self, node: usize) -> Scope<'_> {
-        Scope { context: self, node: &self.plan.nodes[node], formats: &self.formats[node] }
+        let scope = Scope { context: self, node: &self.plan.nodes[node], formats: &self.formats[node] };
+        self.root_coding().filter(|_| node == self.plan.root()).map_or(scope, |coding| coding.apply(scope))
+    }
+
+    fn root_coding(&self) -> Option<&Coding> {
+        self.root_coding.get()?.as_ref()
     }
 }
 

@@ -6,12 +6,14 @@
 //!                                                                 +-> Waiting: it is sharded with its siblings later
 //! ```
 //!
-//! An ordered node has no table, and goes from Resuming to Ordering.
+//! An ordered node has no table, and goes from Resuming to Ordering. A log of lists goes to Listing.
 
 use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
+use super::bypass::{Bypassed, Listing};
+use super::coding::Coding;
 use super::merge::Unmerged;
 use super::ordered::{self, Blocks, OrderedOutcome};
 use super::partial::{Partial, table_bytes};
@@ -49,6 +51,7 @@ enum Stage {
         spills: Vec<Spill>,
     },
     Ordering(AsyncJob<Ordered>),
+    Listing(Listing),
     Preparing(Preparing),
     Merging {
         unmerged: Unmerged,
@@ -164,6 +167,10 @@ impl Nodes {
 
     /// An idle sink if there is one, so that there are no more tables than threads.
     pub fn sink(&self, node: usize) -> Result<Sink> {
+        let context = &self.context;
+        if node == context.plan.root() && context.plan.hub.is_none() {
+            context.root_coding.get_or_init(|| Coding::new(context.scope(node), &self.lookups(node), Vec::new()));
+        }
         let (run, idle) = (&self.runs[node], lock(&self.runs[node].idle).pop());
         idle.map_or_else(|| Sink::new(self.context.clone(), node, run.shared.clone(), self.lookups(node)), Ok)
     }
@@ -196,6 +203,7 @@ impl Nodes {
                 Stage::Resuming { child, .. } => Some(of_shards(child)),
                 Stage::ResumingOrdered { blocks, .. } => Some(blocks.phase),
                 Stage::Ordering(job) => Some(job.advance()?).filter(|&phase| phase != Phase::END),
+                Stage::Listing(listing) => Some(Phase { steps: listing.steps(), threads: self.context.limits.threads }),
                 Stage::Preparing(preparing) => preparing.phase(&self.context),
                 Stage::Merging { unmerged, .. } => Some(of_shards(unmerged)),
                 Stage::Finished => Some(Phase::END),
@@ -222,6 +230,7 @@ impl Nodes {
                 Some(summary) => self.keep_ordered(node, summary).map(|()| Stage::Finished),
                 None => Ok(Stage::Ordering(job)),
             },
+            Stage::Listing(listing) => self.keep(node, listing.into_summary(), false).map(|()| Stage::Finished),
             Stage::Preparing(mut preparing) => {
                 let unmerged = Unmerged { partials: preparing.take(node), strategy: preparing.strategy };
                 let count = unmerged.strategy.shards.count();
@@ -264,12 +273,12 @@ impl Nodes {
             let writers = writers.into_iter().flatten().collect();
             return ordered::build(scope, writers, self.context.limits.threads).map(Stage::Ordering);
         }
-        if let Some(unique) = run.shared.take_unique() {
+        if let Some(bypass) = run.shared.take_bypass() {
             let null_entry = run.null_entry.get().map(Arc::as_ref);
-            if let Some(summary) =
-                unique.finish(scope, null_entry, |rows| accumulators[0].add(scope, &run.shared, rows))?
-            {
-                return self.keep(node, summary, false).map(|()| Stage::Finished);
+            match bypass.finish(scope, null_entry, |rows| accumulators[0].add(scope, &run.shared, rows))? {
+                Bypassed::Summary(summary) => return self.keep(node, summary, false).map(|()| Stage::Finished),
+                Bypassed::Unsorted(listing) => return Ok(Stage::Listing(listing)),
+                Bypassed::Abandoned => {}
             }
         }
         let partials = vec![(node, run.shared.take_partials(scope, accumulators)?)];
@@ -315,7 +324,7 @@ impl Nodes {
             Summary::Keyed(mut keyed) if bytes <= MOST_CONCATENATED_BYTES && limits.can_keep(2 * bytes) => {
                 keyed.index.concatenate().map(|()| Summary::Keyed(keyed))?
             }
-            Summary::Listed(listed) if pays_to_code(listed.entry_count()) => {
+            Summary::Listed(listed) if listed.dictionary().is_none() && pays_to_code(listed.entry_count()) => {
                 let groups = KeyFormat::new(scope.node.carried_groups().to_vec());
                 Summary::Listed(listed.encode(&self.context.pool, &groups, run.null_entry.get().map(Arc::as_ref))?)
             }
@@ -367,6 +376,7 @@ impl Nodes {
                 self.resume_ordered(node, *stage, (child, *blocks), spills, step)
             }
             Stage::Ordering(job) => job.step(step),
+            Stage::Listing(listing) => listing.step(self.context.scope(node), step),
             Stage::Preparing(preparing) => preparing.step(&self.context, step),
             Stage::Merging { unmerged, shards } => {
                 assert!(shards[step].set(unmerged.shard(self.context.scope(node), step)?).is_ok(), "a step runs once");

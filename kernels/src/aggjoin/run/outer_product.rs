@@ -19,6 +19,8 @@ use crate::keys::{Bounds, KeyTable};
 const PAIRS_PER_POLL: usize = 1 << 20;
 /// If the runs are shorter than this on average, starting a loop for each run costs more than expanding them all.
 const SHORTEST_RUN: usize = 6;
+/// Runs that are only counted have one short loop. Beyond this length on average, their slots are worth finding first.
+const LONGEST_COUNTED_RUN: usize = 64;
 /// In a larger table, the slots of the next run are fetched while this one is added: at most so many of them.
 const PREFETCHED_BYTES: usize = 4 << 20;
 const PREFETCHED_PAIRS: usize = 32;
@@ -140,10 +142,43 @@ fn counts_up(words: &[u64]) -> bool {
         && words[1..].iter().zip(words).fold(0, |bits, (next, word)| bits | next.wrapping_sub(*word) ^ 1) == 0
 }
 
+/// Counts the pairs in a table of weights, whose last axis has these bounds. Each row has its offset in the other axes, and
+/// its weight. Returns how many keys are new.
+fn count_pairs(totals: &mut [u64], (low, high): (i64, i64), starts: &[u32], weights: &[u64], of: &Expansion) -> usize {
+    let (extent, mut added) = (high.abs_diff(low) as usize + 1, 0);
+    let lists = Vec::from_iter(of.lists.iter().map(|list| (list.column(0), list.column(1), list.has_unit_weights())));
+    for (number, run) in of.runs.iter().enumerate() {
+        if let Some(later) = of.runs.get(number + RUNS_AHEAD) {
+            let groups = &lists[later.shard as usize].1[later.start..][..later.length];
+            groups.first().into_iter().chain(groups.last()).for_each(|group| prefetch(group));
+        }
+        let (row, (their_weights, groups, are_ones)) = (run.row as usize, lists[run.shard as usize]);
+        let (totals, weight) = (&mut totals[starts[row] as usize * extent..][..extent], weights[row]);
+        let mut add = |group: u64, more: u64| {
+            let total = &mut totals[group.wrapping_sub(low as u64) as usize];
+            added += usize::from(std::mem::replace(total, total.saturating_add(more)) == 0);
+        };
+        let groups = groups[run.start..][..run.length].iter();
+        if are_ones {
+            groups.for_each(|&group| add(group, weight));
+        } else {
+            groups
+                .zip(&their_weights[run.start..])
+                .for_each(|(&group, &theirs)| add(group, weight.saturating_mul(theirs)));
+        }
+    }
+    added
+}
+
 /// Accumulates every pair of the runs, or none if the table or the terms do not allow it.
 pub fn accumulate_runs(pool: &SharedPool, table: &mut KeyTable, expansion: &Expansion) -> Result<bool> {
     let Expansion { batch, probe, lists, runs, .. } = expansion;
-    if runs.iter().map(|run| run.length).sum::<usize>() < SHORTEST_RUN * runs.len() {
+    let pairs: usize = runs.iter().map(|run| run.length).sum();
+    let only_counts = table.state_words() == 1
+        && probe.carried.len() == 1
+        && table.bytes() <= PREFETCHED_BYTES
+        && pairs < LONGEST_COUNTED_RUN * runs.len();
+    if !only_counts && pairs < SHORTEST_RUN * runs.len() {
         return Ok(false);
     }
     let Some(grid) = table.grid().cloned() else { return Ok(false) };
@@ -162,6 +197,12 @@ pub fn accumulate_runs(pool: &SharedPool, table: &mut KeyTable, expansion: &Expa
     let (stride, first_carried) = (table.stride(), probe.states.len());
     let mut starts = vec![0; batch.rows];
     grid.descend(0, own_keys.iter().map(|words| &**words), &mut starts);
+    if only_counts {
+        let added =
+            count_pairs(table.rows_mut().0, grid.bounds().0[own_keys.len()], &starts, &terms[0].own[0], expansion);
+        table.count_added(added);
+        return pool.poll().map(|()| true);
+    }
     // Returns whether the slots are consecutive.
     let find_slots = |run: &Run, slots: &mut Vec<u32>| {
         let entries = lists[run.shard as usize];

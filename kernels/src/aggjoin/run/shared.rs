@@ -8,11 +8,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::accumulate::Additions;
+use super::bypass::Bypass;
 use super::limits::Shares;
 use super::ordered::Admission;
 use super::partial::Partial;
 use super::spill::{Spill, SpillWriter};
-use super::unique::Unique;
 use super::{Scope, lock};
 use crate::error::Result;
 use crate::keys::KeyTable;
@@ -61,7 +61,7 @@ pub struct Shared {
     deferred: Vec<Turns<SpillWriter>>,
     pub admission: Admission,
     /// `None` until the first thread asks whether there is one.
-    unique: Mutex<Option<Option<Arc<Unique>>>>,
+    bypass: Mutex<Option<Option<Arc<Bypass>>>>,
 }
 
 /// Where one thread's entries go: to its own table, until the threads share theirs.
@@ -75,21 +75,21 @@ impl Shared {
     pub fn new(scope: Scope) -> Self {
         let threads = scope.context.limits.threads;
         let deferred = (0..=scope.node.probes.len()).map(|_| Turns::new(threads)).collect();
-        Self { tables: Turns::new(threads), deferred, admission: Admission::default(), unique: Mutex::default() }
+        Self { tables: Turns::new(threads), deferred, admission: Admission::default(), bypass: Mutex::default() }
     }
 
-    /// The one table for all threads, if the node's keys are expected not to repeat.
-    pub fn unique(&self, scope: Scope) -> Result<Option<Arc<Unique>>> {
-        match &mut *lock(&self.unique) {
+    /// The bypass of all threads, if the node has one.
+    pub fn bypass(&self, scope: Scope) -> Result<Option<Arc<Bypass>>> {
+        match &mut *lock(&self.bypass) {
             Some(decided) => Ok(decided.clone()),
-            undecided => Ok(undecided.insert(Unique::new(scope)?.map(Arc::new)).clone()),
+            undecided => Ok(undecided.insert(Bypass::new(scope)?.map(Arc::new)).clone()),
         }
     }
 
-    /// That table, once every sink is gone.
-    pub fn take_unique(&self) -> Option<Unique> {
-        let unique = lock(&self.unique).replace(None).flatten()?;
-        Some(Arc::into_inner(unique).expect("every sink has been given back"))
+    /// The same, once every sink is gone.
+    pub fn take_bypass(&self) -> Option<Bypass> {
+        let bypass = lock(&self.bypass).replace(None).flatten()?;
+        Some(Arc::into_inner(bypass).expect("every sink has been given back"))
     }
 
     fn new_table(&self, scope: Scope) -> Result<KeyTable> {

@@ -6,12 +6,12 @@
 use std::sync::Arc;
 
 use super::accumulate::Additions;
+use super::bypass::{Bypass, BypassWriter};
 use super::coding::Coding;
 use super::input_codes::InputCodes;
 use super::ordered::Collector;
 use super::outer_product::accumulate_runs;
 use super::shared::{Accumulator, Shared};
-use super::unique::{Unique, UniqueWriter};
 use super::{Context, Scope};
 use crate::aggjoin::edges::{
     Batch, Block, Entries, Expansion, Lookup, OrderedSearch, Probed, Selection, Summary, nonzero, probe,
@@ -32,8 +32,8 @@ pub struct Sink {
     pub(super) searches: Vec<Option<OrderedSearch>>,
     /// Takes the place of the accumulator if the node is ordered.
     pub(super) collector: Option<Collector>,
-    /// Takes the place of the accumulator for as long as no key repeats.
-    unique: Option<UniqueWriter>,
+    /// Takes the place of the accumulator until it is abandoned.
+    bypass: Option<BypassWriter>,
     /// If some groups are codes, the table that accumulates by those.
     coded: Option<(Coding, KeyTable)>,
     /// Whether it is still to be seen which inputs come as dictionaries.
@@ -53,7 +53,7 @@ pub(super) struct Pipeline<'a> {
     lookups: &'a [Lookup],
     searches: &'a mut [Option<OrderedSearch>],
     collector: Option<&'a mut Collector>,
-    unique: Option<&'a mut UniqueWriter>,
+    bypass: Option<&'a mut BypassWriter>,
     coded: Option<(&'a Coding, &'a mut KeyTable)>,
     accumulator: &'a mut Accumulator,
 }
@@ -66,7 +66,7 @@ impl Sink {
         let collector = (scope.node.offer == Offer::Ordered).then(|| Collector::new(scope)).transpose()?;
         // Rows that are put aside may be taken up by another thread, which has other codes.
         let defers = lookups.iter().any(|lookup| lookup.summary.is_none() && lookup.ordered.is_none());
-        let unique = if defers { None } else { shared.unique(scope)? };
+        let bypass = if defers { None } else { shared.bypass(scope)? };
         let mut sink = Self {
             awaits_dictionaries: !defers && collector.is_none(),
             accumulator: Accumulator::new(scope)?,
@@ -76,33 +76,36 @@ impl Sink {
             lookups,
             searches,
             collector,
-            unique: None,
+            bypass: None,
             coded: None,
             rows: 0,
         };
-        sink.code(Vec::new(), unique).map(|()| sink)
+        sink.code(Vec::new(), bypass).map(|()| sink)
     }
 
     /// Begins to work with the codes of the children, and of these `inputs`.
-    fn code(&mut self, inputs: Vec<InputCodes>, unique: Option<Arc<Unique>>) -> Result<()> {
+    fn code(&mut self, inputs: Vec<InputCodes>, bypass: Option<Arc<Bypass>>) -> Result<()> {
         self.pipeline().decode()?;
         let scope = self.context.scope(self.node);
         let with_table = |coding: Coding| coding.apply(scope).new_table().map(|table| (coding, table));
         self.coded = Coding::new(scope, &self.lookups, inputs).map(with_table).transpose()?;
         let scope = self.coded.as_ref().map_or(scope, |(coding, _)| coding.apply(scope));
-        self.unique = unique.map(|unique| UniqueWriter::new(scope, unique)).transpose()?;
+        self.bypass = bypass.map(|bypass| BypassWriter::new(scope, bypass)).transpose()?;
         Ok(())
     }
 
-    /// Codes the groups that the first batch has as dictionaries, until one of them proves to have many values. If each
+    /// Codes the keys and groups that the first batch has as dictionaries, until one of them proves to have many values. If each
     /// row is paired with a list of codes, any group of texts is worth coding.
     fn choose_codes(&mut self, dictionaries: &[Selection]) -> Result<()> {
         let is_full = self.coded.iter().flat_map(|(coding, _)| &coding.inputs).any(InputCodes::is_full);
         let scope = self.context.scope(self.node);
         let is_coded_list = |summary: &Summary| matches!(summary, Summary::Listed(_)) && summary.dictionary().is_some();
         let pays = |&input: &usize| {
-            dictionaries.iter().any(|selection| selection.input == input)
-                || scope.node.inputs[input].kind == Kind::Text
+            // A bypass takes the key as it is.
+            let is_group = scope.node.group_inputs.contains(&input);
+            (is_group || self.bypass.is_none()) && dictionaries.iter().any(|selection| selection.input == input)
+                || is_group
+                    && scope.node.inputs[input].kind == Kind::Text
                     && self.lookups.iter().filter_map(|lookup| lookup.summary.as_deref()).any(is_coded_list)
         };
         let new = (0..scope.node.host_inputs()).filter(|_| self.awaits_dictionaries).filter(pays);
@@ -110,7 +113,7 @@ impl Sink {
         let inputs = new.collect::<Result<Vec<_>>>()?;
         self.awaits_dictionaries = false;
         if is_full || !inputs.is_empty() {
-            self.code(inputs, self.unique.as_ref().map(UniqueWriter::unique))
+            self.code(inputs, self.bypass.as_ref().map(BypassWriter::bypass))
         } else {
             Ok(())
         }
@@ -127,7 +130,7 @@ impl Sink {
             lookups: &self.lookups,
             searches: &mut self.searches,
             collector: self.collector.as_mut(),
-            unique: self.unique.as_mut().filter(|writer| !writer.is_abandoned()),
+            bypass: self.bypass.as_mut().filter(|writer| !writer.is_abandoned()),
             coded,
             accumulator: &mut self.accumulator,
         }
@@ -146,9 +149,10 @@ impl Sink {
         let mut batch = Batch::new(pipeline.scope.node, rows);
         assert_eq!(inputs.len(), batch.node().host_inputs());
         for (input, codes) in codes.into_iter().enumerate() {
+            let selected = selection(input).map(|selection| selection.rows);
             match codes {
-                Some(codes) => batch.fill(batch.node().input_columns[input], WordColumns::numbers([codes.into()])),
-                None => batch.set_input(input, &inputs[input], selection(input).map(|selection| selection.rows)),
+                Some(codes) => batch.set_codes(input, codes, &inputs[input], selected),
+                None => batch.set_input(input, &inputs[input], selected),
             }
         }
         batch.set_tile();
@@ -217,12 +221,12 @@ impl Pipeline<'_> {
         if let Some(collector) = &mut self.collector {
             return collector.add(self.scope, self.shared, batch);
         }
-        if let Some(writer) = &mut self.unique {
+        if let Some(writer) = &mut self.bypass {
             let refused = writer.add(self.scope, self.coded.as_ref().map(|&(coding, _)| coding), batch)?;
             if refused.is_empty() {
                 return Ok(());
             }
-            self.unique = None;
+            self.bypass = None;
             return self.accumulate(&batch.select(&refused));
         }
         let rows = Additions::of_batch(self.scope, batch);
@@ -238,7 +242,7 @@ impl Pipeline<'_> {
     fn accumulate_runs(&mut self, expansion: &Expansion) -> Result<bool> {
         let into = |table: &mut KeyTable| accumulate_runs(&self.scope.context.pool, table, expansion);
         match &mut self.coded {
-            _ if self.collector.is_some() || self.unique.is_some() => Ok(false),
+            _ if self.collector.is_some() || self.bypass.is_some() => Ok(false),
             Some((_, table)) => into(table),
             None => self.accumulator.with_table(self.scope, self.shared, into),
         }

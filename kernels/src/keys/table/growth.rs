@@ -121,7 +121,7 @@ impl KeyTable {
         let early = (SLOTS_PER_EARLY_KEY * keys).min(2 * self.expected_rows);
         let grid = seen.filter(|_| self.skip.is_none()).and_then(|seen| {
             let expected = self.expected_bounds.clone().filter(|expected| expected.contains(seen));
-            let likely = expected.filter(within((SLOTS_PER_KEY * self.expected_keys).min(2 * self.expected_rows)));
+            let likely = expected.filter(within((SLOTS_PER_KEY * self.expected_keys).min(4 * self.expected_rows)));
             likely.or_else(|| {
                 Some(seen.padded(self.grid().map(Grid::bounds))).filter(within((SLOTS_PER_KEY * keys).max(early)))
             })

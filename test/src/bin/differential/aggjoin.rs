@@ -35,6 +35,7 @@ enum Form {
 #[derive(Clone)]
 pub struct AggJoinQuery {
     mode: &'static str,
+    group_by_mode: &'static str,
     form: Form,
     tree: JoinTree,
     filters: Vec<String>,
@@ -92,8 +93,16 @@ impl Query for AggJoinQuery {
             8 | 10 => Form::Correlated,
             _ => Form::Plain,
         };
+        // On small tables the gate fuses no join, which leaves every aggregation to DIRECT_GROUP_BY.
+        let (mode, group_by_mode) = match random.below(20) {
+            0 => ("auto", "auto"),
+            1 | 2 => ("auto", "force"),
+            3..=6 => ("force", "force"),
+            _ => ("force", "auto"),
+        };
         Some(Self {
-            mode: if random.percent(5) { "auto" } else { "force" },
+            mode,
+            group_by_mode,
             form,
             tree,
             filters: (0..random.pick(&[0, 0, 0, 0, 1, 1, 2])).map(|_| filter(random, &inputs, tables)).collect(),
@@ -106,7 +115,10 @@ impl Query for AggJoinQuery {
     fn case(&self) -> Case {
         let sql = self.sql();
         Case {
-            settings: format!("SET aggjoin_mode = '{0}'; SET range_stream_mode = '{0}';", self.mode),
+            settings: format!(
+                "SET aggjoin_mode = '{0}'; SET range_stream_mode = '{0}'; SET direct_group_by_mode = '{1}';",
+                self.mode, self.group_by_mode
+            ),
             official_settings: "",
             reference: sql.clone(),
             sql,
@@ -245,6 +257,7 @@ fn filter(random: &mut Random, inputs: &[Input], tables: &[Table]) -> String {
             let [value, item] = [(); 2].map(|()| random.pick(&["id", "num"]));
             format!("{}.{value} NOT IN (SELECT e.{item} FROM {table} e WHERE {})", input.alias, other.predicate(random))
         }
+        6 | 7 => format!("{} IS NULL", input.column(random.pick(&["id", "id", "k0", "v0"])).sql),
         _ => input.predicate(random),
     }
 }

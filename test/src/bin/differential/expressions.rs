@@ -3,7 +3,7 @@
 use crate::leaves::{Feature, Leaf};
 use crate::random::Random;
 use crate::tables::{PARTS, SMALL_DOMAIN, Table};
-use crate::types::{BIGINT, BOOLEAN, Class, DOUBLE, INTEGER, SHORT_TEXT, Type};
+use crate::types::{BIGINT, BOOLEAN, Class, DATE, DOUBLE, INTEGER, SHORT_TEXT, Type};
 
 #[derive(Clone)]
 pub struct Expression {
@@ -67,6 +67,11 @@ impl<'a> Input<'a> {
             (3 | 4, Class::Text) => Expression::new(format!("right(upper({x}), 2)"), SHORT_TEXT),
             (5, _) if random.percent(50) => Expression::new(self.scan_projection(random), BIGINT),
             (3 | 4, Class::Date) => Expression::new(format!("month({x})"), BIGINT),
+            (3 | 6, Class::Timestamp) => Expression::new(format!("{x}::DATE"), DATE),
+            (4 | 6, Class::Date | Class::Timestamp) => Expression::new(format!("year({x})"), BIGINT),
+            (7, Class::Timestamp) => {
+                Expression { sql: format!("date_trunc('{}', {x})", random.pick(&["hour", "week", "month"])), ..column }
+            }
             _ => column,
         }
     }

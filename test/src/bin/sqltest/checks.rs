@@ -28,7 +28,7 @@ impl<'a> Checks<'a> {
                 ("oracle", sql) => checks.oracle.push(sql),
                 ("stable", "") => checks.stable = Some(Order::Any),
                 ("ordered", "") => checks.stable = Some(Order::Same),
-                ("compare", operator @ "AGGJOIN") => {
+                ("compare", operator @ ("AGGJOIN" | "DIRECT_GROUP_BY")) => {
                     checks.uses.push(operator);
                     checks.baseline.push("aggjoin_mode = 'off'");
                 }

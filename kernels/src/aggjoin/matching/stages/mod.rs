@@ -9,7 +9,7 @@
 //! union of. A part may group more finely than the query does, by the [`pieces`] of what it cannot compute.
 
 pub(super) mod pieces;
-mod spine;
+pub(super) mod spine;
 mod tasks;
 mod variants;
 
