@@ -321,7 +321,7 @@ fn table_bytes(inputs: &[Input], keys: f64, aggregates: usize) -> f64 {
     }
 }
 
-/// Up to how many keys a Bloom filter on this input of a leaf drops enough rows to pay for itself.
+/// Up to how many keys a bitmap or a Bloom filter on this input of a leaf drops enough rows to pay for itself.
 pub fn bloom_filter_limit(rows: f64, input: Input) -> f64 {
     (rows / 16.0).min(input.distinct.unwrap_or(rows) / 4.0)
 }
