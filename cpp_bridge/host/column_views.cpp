@@ -4,6 +4,7 @@
 #include "host/nested_values.hpp"
 #include "duckdb/common/type_visitor.hpp"
 #include "duckdb/common/types/interval.hpp"
+#include "duckdb/common/vector/dictionary_vector.hpp"
 #include "duckdb/common/vector/flat_vector.hpp"
 
 namespace merganser {
@@ -56,6 +57,19 @@ bool SupportsKey(const LogicalType &type) {
 	});
 }
 
+bool IsStoredDictionary(const Vector &vector) {
+	// A dictionary's values are each looked up once, which pays only if its row group has many rows for each
+	constexpr idx_t MOST_VALUES = 8192;
+	if (vector.GetVectorType() != VectorType::DICTIONARY_VECTOR ||
+	    vector.GetType().InternalType() != PhysicalType::VARCHAR) {
+		return false;
+	}
+	const auto size = DictionaryVector::DictionarySize(vector);
+	return !DictionaryVector::DictionaryId(vector).empty() && DictionaryVector::SelVector(vector).data() &&
+	       size.IsValid() && size.GetIndex() <= MOST_VALUES &&
+	       DictionaryVector::Child(vector).GetVectorType() == VectorType::FLAT_VECTOR;
+}
+
 void ColumnViews::Add(const Vector &vector, idx_t rows) {
 	const auto kind = KindOf(vector.GetType());
 	if (kind == ValueKind::Text && vector.GetType().InternalType() != PhysicalType::VARCHAR) {
@@ -65,7 +79,7 @@ void ColumnViews::Add(const Vector &vector, idx_t rows) {
 		return Add(keys, rows);
 	}
 	Flatten(vector, rows);
-	views.push_back({kind, FlatVector::GetData(vector), FlatVector::Validity(vector).GetData(), rows});
+	views.push_back({kind, FlatVector::GetData(vector), FlatVector::Validity(vector).GetData(), rows, nullptr, 0, 0});
 }
 
 void ColumnViews::AddKey(const Vector &vector, idx_t rows) {
@@ -83,7 +97,25 @@ void ColumnViews::AddKey(const Vector &vector, idx_t rows) {
 		normalized[row] = hugeint_t(months * 2 * Interval::DAYS_PER_MONTH + days,
 		                            static_cast<uint64_t>(micros + Interval::MICROS_PER_DAY));
 	}
-	views.push_back({ValueKind::I128, FlatVector::GetData(keys), FlatVector::Validity(vector).GetData(), rows});
+	views.push_back(
+	    {ValueKind::I128, FlatVector::GetData(keys), FlatVector::Validity(vector).GetData(), rows, nullptr, 0, 0});
+}
+
+void ColumnViews::AddOnlyKey(const Vector &vector, idx_t rows) {
+	if (!IsStoredDictionary(vector)) {
+		return AddKey(vector, rows);
+	}
+	static atomic<uint64_t> dictionaries {0};
+	if (auto &id = DictionaryVector::DictionaryId(vector); id != dictionary_id) {
+		dictionary_id = id;
+		dictionary_number = ++dictionaries;
+	}
+	codes.Initialize(DictionaryVector::SelVector(vector));
+	const auto code_count = DictionaryVector::DictionarySize(vector).GetIndex();
+	Add(vector, rows);
+	views.back().codes = codes.data();
+	views.back().code_count = code_count;
+	views.back().dictionary = dictionary_number;
 }
 
 void ColumnViews::AddExact(const Vector &vector, optional_ptr<const SelectionVector> selection, idx_t rows) {

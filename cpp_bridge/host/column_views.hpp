@@ -14,6 +14,9 @@ ValueKind KindOf(const LogicalType &type);
 //! Whether two values of this type are equal exactly when their columns from ColumnViews::AddKey are
 bool SupportsKey(const LogicalType &type);
 
+//! Whether it is texts from a small dictionary that has an id, and stays the same for many chunks, as a stored one does
+bool IsStoredDictionary(const Vector &vector);
+
 //! The order of the sort keys that Add and AddKey make of nested values
 inline const OrderModifiers NESTED_ORDER(OrderType::ASCENDING, OrderByNullType::NULLS_LAST);
 
@@ -24,6 +27,8 @@ public:
 	void Add(const Vector &vector, idx_t rows);
 	//! As Add, but equal intervals become identical. Collations are applied by the binder.
 	void AddKey(const Vector &vector, idx_t rows);
+	//! As AddKey, and the view has the codes of a stored dictionary too. Only one vector of a chunk may be added so.
+	void AddOnlyKey(const Vector &vector, idx_t rows);
 	//! For values that are only kept and given back, through a ColumnWriter: a nested one is not its sort key, which
 	//! may lose bits. With a selection, the view has those rows. The vector is left as it is.
 	void AddExact(const Vector &vector, optional_ptr<const SelectionVector> selection, idx_t rows);
@@ -36,6 +41,10 @@ public:
 private:
 	vector<ColumnView> views;
 	vector<unique_ptr<Vector>> encoded;
+	//! Of the last dictionary that AddOnlyKey was given: its id, our number for that, and the codes of the chunk
+	string dictionary_id;
+	uint64_t dictionary_number = 0;
+	SelectionVector codes;
 };
 
 } // namespace merganser

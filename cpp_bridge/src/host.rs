@@ -4,7 +4,7 @@ use std::slice;
 use std::sync::Arc;
 
 use cxx::{SharedPtr, UniquePtr};
-use merganser_kernels::column::{Column, Kind};
+use merganser_kernels::column::{Codes, Column, Kind};
 use merganser_kernels::error::{Error, Result};
 use merganser_kernels::host::{Block, Budget, Host, Pool, SharedPool};
 
@@ -36,6 +36,10 @@ pub mod ffi {
         /// Null if every row is valid.
         validity: *const u64,
         rows: usize,
+        /// The fields of [`Codes`](super::Codes). `codes` is null if there are none.
+        codes: *const u32,
+        code_count: usize,
+        dictionary: u64,
     }
 
     unsafe extern "C++" {
@@ -105,7 +109,12 @@ pub unsafe fn column(view: &ffi::ColumnView) -> Column<'_> {
     unsafe {
         let bytes = if view.rows == 0 { &[] } else { slice::from_raw_parts(view.data, view.rows * kind.bytes()) };
         let validity = (!view.validity.is_null()).then(|| slice::from_raw_parts(view.validity, view.rows.div_ceil(64)));
-        Column::new(kind, bytes, validity)
+        let column = Column::new(kind, bytes, validity);
+        if view.codes.is_null() {
+            return column;
+        }
+        let rows = slice::from_raw_parts(view.codes, view.rows);
+        column.with_codes(Codes { dictionary: view.dictionary, count: view.code_count, rows })
     }
 }
 

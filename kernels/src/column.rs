@@ -84,6 +84,17 @@ pub struct Column<'a> {
     kind: Kind,
     bytes: &'a [u8],
     validity: Option<&'a [u64]>,
+    codes: Option<Codes<'a>>,
+}
+
+/// Says where in a dictionary the host had each value of a column. Rows with the same code in one dictionary are equal.
+#[derive(Clone, Copy)]
+pub struct Codes<'a> {
+    /// No other dictionary has this number.
+    pub dictionary: u64,
+    /// Every code is below this.
+    pub count: usize,
+    pub rows: &'a [u32],
 }
 
 impl<'a> Column<'a> {
@@ -98,7 +109,16 @@ impl<'a> Column<'a> {
             mask[..rows / 64].iter().any(|&bits| bits != u64::MAX)
                 || (!rows.is_multiple_of(64) && !mask[rows / 64] << (64 - rows % 64) != 0)
         };
-        Self { kind, bytes, validity: validity.filter(has_null) }
+        Self { kind, bytes, validity: validity.filter(has_null), codes: None }
+    }
+
+    pub fn with_codes(self, codes: Codes<'a>) -> Self {
+        assert_eq!(codes.rows.len(), self.rows());
+        Self { codes: Some(codes), ..self }
+    }
+
+    pub fn codes(&self) -> Option<Codes<'a>> {
+        self.codes
     }
 
     pub fn of_numbers<T: Pod>(kind: Kind, values: &'a [T], validity: Option<&'a [u64]>) -> Self {

@@ -11,8 +11,6 @@ namespace {
 
 //! Errors beyond these share the message of the last
 constexpr idx_t MAX_ERRORS = 10000;
-//! The kernels look up a whole dictionary at once, which pays only if its row group has many rows for each value
-constexpr idx_t MAX_DICTIONARY_SIZE = 8192;
 
 //! Rethrows what is no fault of a row's values. A function may report a bad value as almost any kind of error: an
 //! unknown time zone is "not implemented", and a bad ESCAPE is a syntax error.
@@ -89,23 +87,14 @@ rust::Slice<const ColumnView> InputEvaluator::Evaluate(DataChunk &chunk) {
 	return views.Slice();
 }
 
-//! A stored column of few texts comes as a dictionary that has an id, and stays the same for many chunks
 bool InputEvaluator::AddDictionary(idx_t input) {
 	auto &column = values.data[input];
-	if (column.GetVectorType() != VectorType::DICTIONARY_VECTOR ||
-	    column.GetType().InternalType() != PhysicalType::VARCHAR) {
+	if (!IsStoredDictionary(column)) {
 		return false;
 	}
-	const auto size = DictionaryVector::DictionarySize(column);
 	auto &id = DictionaryVector::DictionaryId(column);
-	auto &entries = DictionaryVector::Child(column);
-	const auto rows = DictionaryVector::SelVector(column).data();
-	if (id.empty() || !rows || !size.IsValid() || size.GetIndex() > MAX_DICTIONARY_SIZE ||
-	    entries.GetVectorType() != VectorType::FLAT_VECTOR) {
-		return false;
-	}
-	views.Add(entries, size.GetIndex());
-	dictionaries.push_back({input, rows, id != dictionary_ids[input]});
+	views.Add(DictionaryVector::Child(column), DictionaryVector::DictionarySize(column).GetIndex());
+	dictionaries.push_back({input, DictionaryVector::SelVector(column).data(), id != dictionary_ids[input]});
 	dictionary_ids[input] = id;
 	return true;
 }

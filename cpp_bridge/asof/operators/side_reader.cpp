@@ -19,7 +19,8 @@ rust::Slice<const ColumnView> SideReader::Search(DataChunk &input) {
 		search.AddExact(input.data[column], nullptr, input.size());
 	}
 	for (auto &values : keys_and_time.data) {
-		search.AddKey(values, input.size());
+		const auto is_only_key = keys_and_time.ColumnCount() == 2 && &values == &keys_and_time.data[0];
+		is_only_key ? search.AddOnlyKey(values, input.size()) : search.AddKey(values, input.size());
 	}
 	return search.Slice();
 }

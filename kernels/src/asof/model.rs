@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::Comparison;
-use crate::column::{Column, Kind};
+use crate::column::{Codes, Column, Kind};
 use crate::host::PlainPool;
 use crate::keys::{KeyColumn, KeyFormat};
 use crate::ordered::{Index, Log, Points, Time};
@@ -110,7 +110,12 @@ pub struct Chunk {
     wide_times: Vec<i128>,
     key_validity: Vec<u64>,
     time_validity: Vec<u64>,
+    /// Two chunks of three have codes, in a dictionary that changes now and then.
+    codes: Option<(u64, Vec<u32>)>,
 }
+
+/// More than a case has keys.
+const CODES: usize = 256;
 
 pub fn validity(valid: impl Iterator<Item = bool>) -> Vec<u64> {
     let bits = |flags: &[bool]| flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u64::from(flag));
@@ -122,7 +127,10 @@ impl Chunk {
         let rows = || numbers.iter().map(|&number| side[number]);
         // What lies under a NULL is arbitrary.
         let narrow_times: Vec<i64> = rows().map(|row| row.time.unwrap_or(1)).collect();
+        let dictionary = numbers.first().filter(|&first| first % 3 < 2).map(|first| first / 200);
+        let code = |row: Row, dictionary| (row.key.map_or(0, |key| 1 + key as usize % 1_000_002) + dictionary) % CODES;
         Self {
+            codes: dictionary.map(|number| (number as u64, rows().map(|row| code(row, number) as u32).collect())),
             keys: rows().map(|row| row.key.unwrap_or(1)).collect(),
             wide_times: narrow_times.iter().map(|&time| i128::from(time) << 62).collect(),
             narrow_times,
@@ -138,6 +146,8 @@ impl Chunk {
     /// The key, if the join has one, and the time.
     pub fn columns<T: Time>(&self, format: &KeyFormat) -> Vec<Column<'_>> {
         let key = Column::of_numbers(Kind::I64, &self.keys, Some(&self.key_validity));
+        let codes = self.codes.as_ref().map(|(dictionary, rows)| Codes { dictionary: *dictionary, count: CODES, rows });
+        let key = codes.map_or(key, |codes| key.with_codes(codes));
         let time = match size_of::<T>() {
             8 => Column::of_numbers(Kind::I64, &self.narrow_times, Some(&self.time_validity)),
             _ => Column::of_numbers(Kind::I128, &self.wide_times, Some(&self.time_validity)),

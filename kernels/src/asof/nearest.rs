@@ -1,23 +1,25 @@
 //! From the boundary at which a left time cuts its run to the right rows that satisfy the inequality.
 
+use std::convert::Infallible;
 use std::ops::Range;
 
 use super::Comparison;
 use crate::cache::gather_strided;
 use crate::error::Result;
 use crate::host::SharedPool;
-use crate::ordered::{Cursors, Index, Points, Slots, Time};
+use crate::ordered::{Cursors, Index, Points, SlotCache, Slots, Time};
 use crate::rows::NO_ROW;
 
 /// One thread's search of one index.
 pub struct Searcher {
     cursors: Cursors,
+    cache: SlotCache,
     pub(super) comparison: Comparison,
 }
 
 impl Searcher {
     pub fn new<T: Time>(pool: &SharedPool, index: &Index<T>, comparison: Comparison) -> Result<Self> {
-        Ok(Self { cursors: Cursors::new(pool, index)?, comparison })
+        Ok(Self { cursors: Cursors::new(pool, index)?, cache: SlotCache::default(), comparison })
     }
 
     /// The nearest right row of each left row, or [`NO_ROW`].
@@ -62,7 +64,7 @@ impl Searcher {
 
     /// Each row's slot and boundary.
     fn boundaries<T: Time>(&mut self, index: &Index<T>, points: &Points<T>) -> (Vec<u32>, Vec<u32>) {
-        let slots = index.slots(points);
+        let Ok(slots) = self.cache.slots(points, |points| Ok::<_, Infallible>(index.slots(points)));
         let places = self.cursors.boundaries(index, &slots, points.times(), self.comparison.ties());
         (slots, places)
     }

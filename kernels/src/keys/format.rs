@@ -116,6 +116,15 @@ impl KeyFormat {
         self.complete(words)
     }
 
+    /// The same for some rows, in a format of one column.
+    pub fn encode_rows<'a>(&self, column: &Column<'a>, rows: &[u32]) -> Keys<'a> {
+        let mut words = self.columns[0].canonical(WordColumns::of_rows(column, rows));
+        if self.columns[0].nullable {
+            words.push(Vec::from_iter(rows.iter().map(|&row| u64::from(column.is_valid(row as usize)))));
+        }
+        self.complete(words)
+    }
+
     /// The keys whose columns have these [canonical](KeyColumn::canonical) words.
     pub fn complete<'a>(&self, mut words: WordColumns<'a>) -> Keys<'a> {
         if !self.texts().is_empty() {

@@ -110,11 +110,11 @@ impl Directory {
         let slots = match &self.tables[..] {
             [] => vec![1; points.usable_rows()],
             [table] => {
-                table.words_at(&table.find(&points.keys), SLOT_WORD).into_iter().map(|slot| slot as u32).collect()
+                table.words_at(&table.find(points.keys()), SLOT_WORD).into_iter().map(|slot| slot as u32).collect()
             }
             tables => {
                 let (words, stride): (Vec<_>, _) = (tables.iter().map(KeyTable::rows).collect(), tables[0].stride());
-                let (shards, places) = self.shards.find(tables, &points.keys);
+                let (shards, places) = self.shards.find(tables, points.keys());
                 let slot = |(shard, place)| words[shard as usize][place as usize * stride + SLOT_WORD] as u32;
                 shards.into_iter().zip(places).map(slot).collect()
             }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::directory::{NO_SLOT, SLOT_WORD, STATE_WORDS};
-use super::{Points, Time};
+use super::{Points, SlotCache, Time};
 use crate::error::Result;
 use crate::host::{Buffer, SharedPool};
 use crate::keys::{KeyFormat, KeyTable};
@@ -57,6 +57,7 @@ impl<'a> Slots<'a> {
 pub struct Log<T> {
     pub(super) table: KeyTable,
     pub(super) entries: Entries<T>,
+    cache: SlotCache,
     key_count: u32,
     usable_rows: usize,
 }
@@ -106,7 +107,8 @@ impl<T: Time> Entries<T> {
 impl<T: Time> Log<T> {
     pub fn new(pool: &SharedPool, format: &KeyFormat) -> Result<Self> {
         let entries = Entries { segments: Buffer::new(pool), slots: Pages::new(pool), times: Pages::new(pool) };
-        Ok(Self { table: KeyTable::new(pool, format, STATE_WORDS, 0)?, entries, key_count: 0, usable_rows: 0 })
+        let table = KeyTable::new(pool, format, STATE_WORDS, 0)?;
+        Ok(Self { table, entries, cache: SlotCache::default(), key_count: 0, usable_rows: 0 })
     }
 
     pub fn rows(&self) -> usize {
@@ -131,16 +133,23 @@ impl<T: Time> Log<T> {
 
     /// Returns the rows that brought a new key, in the order of those keys' slots.
     pub fn append(&mut self, points: &Points<T>, order: u64) -> Result<Vec<u32>> {
-        let mut new_rows = Vec::new();
+        let (mut new_rows, mut cache) = (Vec::new(), std::mem::take(&mut self.cache));
+        let slots = cache.slots(points, |points| self.assign_slots(points, &mut new_rows))?;
+        self.cache = cache;
         self.usable_rows += points.usable_rows();
-        let mut slots = if self.table.format().words() == 0 {
+        self.entries.append(order, Slots::of(&slots), &points.times)?;
+        Ok(new_rows)
+    }
+
+    fn assign_slots(&mut self, points: &Points<T>, new_rows: &mut Vec<u32>) -> Result<Vec<u32>> {
+        let slots = if self.table.format().words() == 0 {
             if self.key_count == 0 && points.usable_rows() > 0 {
                 self.key_count = 1;
                 new_rows.push(points.row_of(0) as u32);
             }
             vec![1; points.usable_rows()]
         } else {
-            let mut places = self.table.upsert(&points.keys, None)?;
+            let mut places = self.table.upsert(points.keys(), None)?;
             let stride = self.table.stride();
             let (words, _) = self.table.rows_mut();
             for (index, place) in places.iter_mut().enumerate() {
@@ -154,9 +163,7 @@ impl<T: Time> Log<T> {
             }
             places
         };
-        slots = points.spread(slots, NO_SLOT);
-        self.entries.append(order, Slots::of(&slots), &points.times)?;
-        Ok(new_rows)
+        Ok(points.spread(slots, NO_SLOT))
     }
 
     /// An `order` for a batch whose place in the input is not known. It restores an input that was in order of time.

@@ -21,7 +21,7 @@ type Rank = [u64; 5];
 
 /// The hash and time of each usable row, with the row.
 fn ranks<'a, T: Time>(format: &KeyFormat, points: &'a Points<T>) -> impl Iterator<Item = (usize, [u64; 3])> + 'a {
-    let hashes = format.hashes(&points.keys);
+    let hashes = format.hashes(points.keys());
     hashes.into_iter().enumerate().map(|(index, hash)| {
         let row = points.row_of(index);
         let time: u128 = points.times[row].into();
