@@ -3,21 +3,23 @@
 
 mod bitmaps;
 mod cost;
+mod gate;
 mod hub;
 mod node;
 mod program;
 mod sharing;
+mod shortcut;
 mod tree;
 
 use std::borrow::Cow;
 use std::fmt;
 
 pub(super) use bitmaps::Bitmaps;
-pub use cost::Costs;
-pub(super) use cost::MOST_ROWS_PER_LOGGED_ENTRY;
+pub use gate::Costs;
 pub(super) use hub::{Hub, HubKind};
 pub(super) use node::{Accumulation, Node, Offer, Operand, Probe, Reading, Repeats, Shortcut};
 pub use sharing::Sharing;
+pub(super) use shortcut::MOST_ROWS_PER_LOGGED_ENTRY;
 
 use super::aggregates::Output;
 use super::query::{JoinKind, MAX_LEAVES, Query};
@@ -144,7 +146,7 @@ impl Plan {
         if let Some(Bitmaps { value, .. }) = bitmaps {
             nodes[value.leaf].tile_of = Some(value.input);
         }
-        let costs = cost::compare(query, &graph, &estimate, least_joined);
+        let costs = gate::compare(query, &graph, &estimate, least_joined);
         let children = tree.edges[tree.root()].iter().map(|edge| edge.child).collect();
         let hub = tree.hub.map(|kind| Hub { node: tree.root(), kind, children });
         Ok(Self {
