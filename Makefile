@@ -1,6 +1,8 @@
 # docs/building.md describes the targets.
 
 PREFIX ?= /usr/local
+# What `make install` and `make dist` take: `tuned`, or `release`, which is that of a plain `make`.
+BUILD := tuned
 
 RELEASE := build/release
 EXTENSION := $(RELEASE)/aggjoin.duckdb_extension
@@ -15,11 +17,13 @@ WASM_VERSIONS ?= 1.4.3 2.0.0
 common = $(shell bash -c 'source scripts/common.sh && echo $$$1')
 DIST = merganser-$(call common,VERSION)-linux-$(shell uname -m)
 
-# Only micromamba can fetch the old libraries that make a wheel portable.
-WHEEL_TOOLCHAIN = $(or $(DUCKDB_PLATFORM),$(shell bash -c \
+# Only micromamba can fetch the old libraries that make a wheel or the tuned build portable.
+TOOLCHAIN = $(or $(DUCKDB_PLATFORM),$(shell bash -c \
   'source scripts/common.sh && type -P micromamba >/dev/null && native_platform || echo native'))
+WARN_IF_NATIVE = test $(TOOLCHAIN) != native || \
+  echo "warning: this will need this machine's glibc or a newer one. With micromamba, 2.28 would do." >&2
 
-.PHONY: release shell debug extension wasm wasm-build-only wheel quick-wheel engine install dist demo clean python-tools
+.PHONY: release shell tuned debug extension wasm wasm-build-only wheel quick-wheel engine install dist demo clean python-tools
 .PHONY: test test-kernels test-shell test-clients test-extension test-scripts smoke sanitize lint
 .PHONY: apply-patches export-patches
 # Ninja and cargo use every core already, and the targets share build folders.
@@ -30,6 +34,14 @@ release: engine
 
 shell: engine
 	@scripts/build release shell
+
+tuned: export MERGANSER_TOOLCHAIN = $(TOOLCHAIN)
+tuned:
+	@$(WARN_IF_NATIVE)
+	@scripts/install-tools build tune
+	@scripts/train
+	@scripts/build-engine tuned
+	@scripts/build tuned shell library extension
 
 debug: engine
 	@scripts/build debug shell library
@@ -53,9 +65,8 @@ wasm/node_modules: wasm/package-lock.json
 	cd wasm && npm ci --no-audit --no-fund --ignore-scripts
 
 wheel: python-tools
-	@test $(WHEEL_TOOLCHAIN) != native || \
-		echo "warning: this wheel needs this machine's glibc or a newer one. With micromamba, 2.28 would do." >&2
-	MERGANSER_TOOLCHAIN=$(WHEEL_TOOLCHAIN) $(BUILD_WHEEL) build/dist
+	@$(WARN_IF_NATIVE)
+	MERGANSER_TOOLCHAIN=$(TOOLCHAIN) $(BUILD_WHEEL) build/dist
 
 # The wheel that `make test` tests: this machine's toolchain, and the oldest and the newest release.
 quick-wheel: python-tools
@@ -66,13 +77,13 @@ engine:
 	@scripts/install-tools build
 	@scripts/build-engine
 
-install: release
-	DESTDIR="$(DESTDIR)" cmake --install $(RELEASE) --strip --prefix "$(PREFIX)"
+install: $(BUILD)
+	DESTDIR="$(DESTDIR)" cmake --install build/$(BUILD) --strip --prefix "$(PREFIX)"
 
-dist: release extension
+dist: $(BUILD) $(if $(filter release,$(BUILD)),extension)
 	rm -rf build/dist/$(DIST)
-	cmake --install $(RELEASE) --strip --prefix build/dist/$(DIST)
-	cp -r LICENSE README.md docs scripts/demo.sql $(RELEASE)/repository build/dist/$(DIST)
+	cmake --install build/$(BUILD) --strip --prefix build/dist/$(DIST)
+	cp -r LICENSE README.md docs scripts/demo.sql build/$(BUILD)/repository build/dist/$(DIST)
 	tar -czf build/dist/$(DIST).tar.gz -C build/dist --owner=0 --group=0 $(DIST)
 
 demo: release
@@ -92,7 +103,8 @@ test-shell: release $(OFFICIAL) python-tools
 test-extension: extension $(OFFICIAL)
 	cargo run --quiet --bin sqltest -- --shell $(OFFICIAL) --before "LOAD '$(abspath $(EXTENSION))'" --label unpatched test/sql
 
-test-clients: dist quick-wheel $(OFFICIAL)
+test-clients: quick-wheel $(OFFICIAL)
+	$(MAKE) dist BUILD=release
 	$(TOOLS)/pytest test/clients
 
 test-scripts: engine python-tools

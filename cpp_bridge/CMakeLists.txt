@@ -18,14 +18,14 @@ endif()
 include_directories(. ${GENERATED})
 add_compile_definitions(DUCKDB_BUILD_LIBRARY DUCKDB_ENABLE_JEMALLOC)
 link_libraries(duckdb_flags)
-add_link_options(-fuse-ld=lld LINKER:--gc-sections LINKER:-z,defs)
+add_link_options(-fuse-ld=lld LINKER:--gc-sections LINKER:-z,defs $<$<STREQUAL:${VARIANT},instrumented>:-fprofile-generate>)
 
 # The patched units. They precede the archive in a link, so the linker never looks at the units that they replace.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${OVERLAY}/units)
 file(STRINGS ${OVERLAY}/units patched_units)
 list(TRANSFORM patched_units PREPEND ${OVERLAY}/)
 add_library(patched OBJECT ${patched_units})
-target_compile_options(patched PRIVATE -w)
+target_compile_options(patched PRIVATE -w ${LTO})
 target_include_directories(patched PRIVATE ${ENGINE}/project/jemalloc)
 
 # The operators. They need no patch, so the loadable extension shares them.
@@ -70,8 +70,23 @@ else()
   endif()
 endif()
 
-set(ENGINE_LIBRARIES ${ENGINE}/build/libduckdb_engine.a pthread dl m)
-set(FORK $<TARGET_OBJECTS:patched> $<TARGET_OBJECTS:bridge> $<TARGET_OBJECTS:linked_extensions>)
+set(ENGINE_ARCHIVE ${ENGINE}/build/libduckdb_engine.a)
+set(ENGINE_LIBRARIES ${ENGINE_ARCHIVE} pthread dl m)
+set(PATCHED $<TARGET_OBJECTS:patched>)
+if(LTO)
+  # Link-time optimisation takes as long as compiling, so it is done once, into an object that all the links share.
+  set(OPTIMISED ${CMAKE_BINARY_DIR}/engine.o)
+  list(TRANSFORM COLD_CODE_OPTIONS PREPEND -Wl,-mllvm,)
+  add_custom_command(OUTPUT ${OPTIMISED}
+                     COMMAND ${CMAKE_CXX_COMPILER} -r -nostdlib -fuse-ld=lld -O3 ${LTO} ${COLD_CODE_OPTIONS}
+                             -Wl,--thinlto-jobs=all,--thinlto-cache-dir=${ENGINE}/lto,--undefined-glob=duckdb_*
+                             ${PATCHED} ${ENGINE_ARCHIVE} -o ${OPTIMISED}
+                     DEPENDS patched ${PATCHED} ${ENGINE_ARCHIVE}
+                     COMMENT "Optimising the engine at link time. This takes 15 to 30 minutes on two cores."
+                     COMMAND_EXPAND_LISTS VERBATIM)
+  set(PATCHED ${OPTIMISED})
+endif()
+set(FORK ${PATCHED} $<TARGET_OBJECTS:bridge> $<TARGET_OBJECTS:linked_extensions>)
 
 # `main` is in the Rust library.
 add_executable(shell ${FORK} $<TARGET_OBJECTS:shell_engine>)
@@ -96,8 +111,8 @@ configure_file(${DUCKDB_SOURCE}/src/include/duckdb_v2.h duckdb_v2.h COPYONLY)
 install(TARGETS shell library RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
 install(FILES ${CMAKE_BINARY_DIR}/duckdb.h ${CMAKE_BINARY_DIR}/duckdb_v2.h DESTINATION include)
 
-# The official shell exports no symbols, so the extension carries the parts of DuckDB that it calls, unpatched.
-add_library(extension MODULE $<TARGET_OBJECTS:bridge>)
+# The official shell exports no symbols, so the extension carries the parts of DuckDB that it calls.
+add_library(extension MODULE ${OPTIMISED} $<TARGET_OBJECTS:bridge>)
 target_link_libraries(extension PRIVATE ${RUST_LIBRARIES}/libmerganser_bridge.a ${ENGINE_LIBRARIES})
 target_link_options(extension PRIVATE LINKER:--strip-all
                                       LINKER:--version-script=${CMAKE_SOURCE_DIR}/entry/extension.map)

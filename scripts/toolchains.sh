@@ -31,6 +31,47 @@ use_portable_toolchain() {
   fi
 }
 
+# DuckDB turns a reference_wrapper<T> into one of const T. GCC 8's header predates that, and gets it here.
+convert_references() {
+  local header=$sysroot/../include/c++/8.5.0/bits/refwrap.h
+  local constructor='template<typename U, typename = typename enable_if<is_convertible<U*, _Tp*>::value>::type>'
+  constructor+=' reference_wrapper(reference_wrapper<U> other) noexcept : reference_wrapper(other.get()) { }'
+  grep -qF "$constructor" "$header" || sed -i "/reference_wrapper(_Tp&&) = delete;/a $constructor" "$header"
+}
+
+# The engine of variant $1, and what links it. Sets `engine`, its folder, `cmake_options` and `profile`.
+#   plain         for this machine, and quick to link
+#   instrumented  counts what it runs, for scripts/train
+#   tuned         optimised by the profile that the training left, and at link time
+# The last two are built with the toolchain MERGANSER_TOOLCHAIN: `native`, or this machine's portable one.
+use_engine() {
+  local toolchain=${MERGANSER_TOOLCHAIN:-native} training
+  use_native_toolchain
+  engine=$(engine_directory)
+  cmake_options=(-DVARIANT="$1")
+  [[ $1 != plain ]] || return 0
+
+  if [[ $toolchain != native ]]; then
+    [[ $toolchain == "$(native_platform)" ]] || die "the engine is built for native or $(native_platform), not $toolchain"
+    use_portable_toolchain "$(uname -m)"
+    convert_references
+    cmake_options+=(-DCMAKE_CXX_FLAGS="${compile_flags[*]}" -DCMAKE_{EXE,SHARED,MODULE}_LINKER_FLAGS="${link_flags[*]}")
+    export HOST_CFLAGS="${link_flags[*]} -Qunused-arguments" HOST_CXXFLAGS="${compile_flags[*]}"
+  fi
+  training=$(cat "$ROOT"/scripts/training/*.sql | sha256sum)
+  profile=$engine-$toolchain-${training:0:8}.profdata
+  case $1 in
+    instrumented) engine+=-$toolchain-instrumented ;;
+    tuned)
+      engine=${profile%.*}-tuned
+      # Only the compiler's own archiver can read its bitcode.
+      cmake_options+=(-DPROFILE="$profile" -DCMAKE_AR="$("$compiler" -print-prog-name=llvm-ar)"
+        -DCMAKE_RANLIB="$("$compiler" -print-prog-name=llvm-ranlib)")
+      ;;
+    *) die "unknown variant '$1': use plain, instrumented or tuned" ;;
+  esac
+}
+
 # WebAssembly with native exceptions, as a side module of Emscripten. Also sets `emscripten`, the tools' folder.
 use_wasm_toolchain() {
   emscripten=$("$ROOT/scripts/conda" emscripten=4.0.9)

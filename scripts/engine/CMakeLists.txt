@@ -10,7 +10,7 @@ list(TRANSFORM DUCKDB_UNITS PREPEND ${DUCKDB_SOURCE}/)
 
 add_library(duckdb_engine STATIC ${DUCKDB_UNITS})
 target_link_libraries(duckdb_engine PRIVATE duckdb_flags)
-target_compile_options(duckdb_engine PRIVATE -w)
+target_compile_options(duckdb_engine PRIVATE -w ${LTO})
 target_compile_definitions(duckdb_engine PRIVATE DUCKDB_BUILD_LIBRARY DUCKDB_ENABLE_JEMALLOC)
 target_include_directories(duckdb_engine PRIVATE jemalloc)
 

@@ -1,16 +1,22 @@
 # The tests of the light extension in official hosts. docs/platforms.md describes them.
 
-.PHONY: test-oldest test-hosts test-wheels test-arm test-wasm test-wasm-demo bench-hosts
+.PHONY: test-oldest test-hosts test-wheels test-dist test-arm test-wasm test-wasm-demo bench-hosts
 
 test-oldest: quick-wheel
 	WHEELS=build/wheel QUERIES=150 scripts/test-host python $(OLDEST_VERSION) sql queries
 
-test-hosts: test-wheels test-arm test-wasm test-wasm-demo
+test-hosts: test-wheels test-dist test-arm test-wasm test-wasm-demo
 
 test-wheels: wheel
 	@scripts/venv build/auditwheel auditwheel==6.8.2
-	$(TOOLS)/pytest test/hosts
+	$(TOOLS)/pytest test/hosts/test_portability.py
 	for release in $(KNOWN_VERSIONS); do scripts/test-host python $$release sql queries || exit; done
+
+test-dist: dist python-tools $(OFFICIAL)
+	$(TOOLS)/pytest test/hosts/test_tarball.py test/clients/test_release.py
+	cargo run --quiet --bin sqltest -- --shell build/dist/$(DIST)/bin/duckdb test/sql
+	cargo run --quiet --bin sqltest -- --shell $(OFFICIAL) --label unpatched \
+		--before "LOAD '$(abspath build/$(BUILD)/aggjoin.duckdb_extension)'" test/sql
 
 test-arm:
 	$(MAKE) wheel DUCKDB_PLATFORM=linux_arm64
