@@ -10,4 +10,5 @@ mod jemalloc;
 pub mod matching;
 pub mod plan;
 pub mod quantiles;
+pub mod scan;
 pub mod scheduler;

@@ -78,42 +78,13 @@ pub fn select_where(ids: &[u32], places: &mut [u32], test: impl Fn(u32) -> bool)
 
 #[cfg(target_arch = "x86_64")]
 mod avx2 {
-    use std::arch::x86_64::*;
-
-    const LANES: usize = 8;
-
-    /// For each mask of lanes, the numbers of those that are set, a byte each.
-    static SET_LANES: [u64; 1 << LANES] = {
-        let (mut table, mut mask) = ([0; 1 << LANES], 1usize);
-        while mask < table.len() {
-            table[mask] = table[mask & (mask - 1)] << 8 | mask.trailing_zeros() as u64;
-            mask += 1;
-        }
-        table
-    };
-
-    /// A bit for each of the first ids, which says whether it is set.
-    #[inline]
-    #[target_feature(enable = "avx2")]
-    fn test(bits: &[u32], ids: &[u32]) -> u32 {
-        let below = |limit: usize, values| _mm256_cmpgt_epi32(_mm256_set1_epi32(limit.min(1 << 30) as i32), values);
-        let present = below(ids.len(), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
-        // SAFETY: only the lanes within `ids` are read.
-        let ids = unsafe { _mm256_maskload_epi32(ids.as_ptr().cast(), present) };
-        let words = _mm256_srli_epi32::<5>(ids);
-        let valid = _mm256_and_si256(present, below(bits.len(), words));
-        // SAFETY: only the words within `bits` are read.
-        let words =
-            unsafe { _mm256_mask_i32gather_epi32::<4>(_mm256_setzero_si256(), bits.as_ptr().cast(), words, valid) };
-        let as_sign = _mm256_sllv_epi32(words, _mm256_andnot_si256(ids, _mm256_set1_epi32(31)));
-        _mm256_movemask_ps(_mm256_castsi256_ps(as_sign)) as u32
-    }
+    use crate::lanes::{LANES, test_bits, write_set_lanes};
 
     #[target_feature(enable = "avx2,popcnt")]
     pub fn count(bits: &[u32], ids: &[u32]) -> usize {
         let mut found = 0;
         for ids in ids.chunks(LANES) {
-            found += test(bits, ids).count_ones() as usize;
+            found += test_bits(bits, ids).count_ones() as usize;
         }
         found
     }
@@ -122,12 +93,7 @@ mod avx2 {
     pub fn select(bits: &[u32], ids: &[u32], places: &mut [u32]) -> usize {
         let mut found = 0;
         for (number, ids) in ids.chunks(LANES).enumerate() {
-            let mask = test(bits, ids);
-            let lanes = _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(SET_LANES[mask as usize] as i64));
-            let hits = _mm256_add_epi32(lanes, _mm256_set1_epi32((number * LANES) as i32));
-            // SAFETY: the slice has a place for each lane.
-            unsafe { _mm256_storeu_si256(places[found..found + LANES].as_mut_ptr().cast(), hits) };
-            found += mask.count_ones() as usize;
+            found += write_set_lanes(test_bits(bits, ids) as u8, number * LANES, &mut places[found..]);
         }
         found
     }
