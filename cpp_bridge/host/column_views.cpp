@@ -7,6 +7,8 @@
 #include "duckdb/common/vector/dictionary_vector.hpp"
 #include "duckdb/common/vector/flat_vector.hpp"
 
+#include <algorithm>
+
 namespace merganser {
 
 ValueKind KindOf(const LogicalType &type) {
@@ -105,14 +107,30 @@ void ColumnViews::AddOnlyKey(const Vector &vector, idx_t rows) {
 	if (!IsStoredDictionary(vector)) {
 		return AddKey(vector, rows);
 	}
+	const auto &dictionary = DictionaryVector::Child(vector);
+	const auto code_count = DictionaryVector::DictionarySize(vector).GetIndex();
 	static atomic<uint64_t> dictionaries {0};
 	if (auto &id = DictionaryVector::DictionaryId(vector); id != dictionary_id) {
 		dictionary_id = id;
 		dictionary_number = ++dictionaries;
+		null_codes.clear();
+		for (sel_t code = 0; code < code_count; code++) {
+			if (!FlatVector::Validity(dictionary).RowIsValid(code)) {
+				null_codes.push_back(code);
+			}
+		}
 	}
 	codes.Initialize(DictionaryVector::SelVector(vector));
-	const auto code_count = DictionaryVector::DictionarySize(vector).GetIndex();
-	Add(vector, rows);
+	const auto row_codes = codes.data();
+	if (null_codes.size() > 1 || (!null_codes.empty() && std::count(row_codes, row_codes + rows, null_codes[0]) > 0)) {
+		Add(vector, rows);
+	} else {
+		// A stored dictionary always has a NULL, for whose sake Flatten would copy the validity bit by bit
+		const auto values = FlatVector::GetData<string_t>(dictionary);
+		texts.resize(rows);
+		std::transform(row_codes, row_codes + rows, texts.begin(), [&](sel_t code) { return values[code]; });
+		views.push_back({ValueKind::Text, const_data_ptr_cast(texts.data()), nullptr, rows, nullptr, 0, 0});
+	}
 	views.back().codes = codes.data();
 	views.back().code_count = code_count;
 	views.back().dictionary = dictionary_number;

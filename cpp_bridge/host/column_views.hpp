@@ -41,10 +41,13 @@ public:
 private:
 	vector<ColumnView> views;
 	vector<unique_ptr<Vector>> encoded;
-	//! Of the last dictionary that AddOnlyKey was given: its id, our number for that, and the codes of the chunk
+	//! Of the last dictionary that AddOnlyKey was given: its id, our number for that, and its codes for NULL
 	string dictionary_id;
 	uint64_t dictionary_number = 0;
+	vector<sel_t> null_codes;
+	//! The chunk's codes in that dictionary, and their values
 	SelectionVector codes;
+	vector<string_t> texts;
 };
 
 } // namespace merganser

@@ -251,6 +251,11 @@ pub fn gather<T: Copy>(values: &[T], rows: &[u32]) -> Vec<T> {
 /// One bit for each flag, which is zero or one.
 #[inline]
 pub fn pack_bits(flags: &[u8; 64]) -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        // SAFETY: the processor has the feature.
+        return unsafe { crate::lanes::pack_flags(flags) };
+    }
     // The product has each byte's lowest bit in its top byte.
     let pack = |eight: [u8; 8]| u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
     flags.as_chunks().0.iter().enumerate().fold(0, |bits, (byte, &eight)| bits | pack(eight) << (8 * byte))
@@ -267,20 +272,32 @@ pub fn select(candidates: std::ops::Range<usize>, mut test: impl FnMut(usize) ->
 
 /// The numbers of the flags that are one, counted from `first`.
 fn flagged(flags: &[u8], first: u32) -> Vec<u32> {
-    let mut selected = Vec::with_capacity(flags.len());
-    for (flags, first) in flags.as_chunks().0.iter().zip((first..).step_by(64)) {
-        let mut bits = pack_bits(flags);
-        if bits == u64::MAX {
-            selected.extend(first..first + 64);
-            continue;
-        }
-        selected.extend((0..bits.count_ones()).map(|_| {
-            let number = first + bits.trailing_zeros();
-            bits &= bits - 1;
-            number
-        }));
+    let (mut selected, mut found) = (vec![0; flags.len()], 0);
+    for (flags, first) in flags.as_chunks().0.iter().zip((first as usize..).step_by(64)) {
+        found += write_places(pack_bits(flags), first, &mut selected[found..]);
     }
+    selected.truncate(found);
     selected
+}
+
+/// Writes `first` plus the number of each set bit, and returns how many these are. It may overwrite 64 places.
+#[inline(always)]
+pub fn write_places(mut bits: u64, first: usize, places: &mut [u32]) -> usize {
+    let count = bits.count_ones() as usize;
+    #[cfg(target_arch = "x86_64")]
+    if bits != 0 && places.len() >= 64 && is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
+        for (byte, mask) in bits.to_le_bytes().into_iter().enumerate() {
+            let before = (bits & ((1 << (byte * 8)) - 1)).count_ones() as usize;
+            // SAFETY: the processor has the features.
+            unsafe { crate::lanes::write_set_lanes(mask, first + byte * 8, &mut places[before..]) };
+        }
+        return count;
+    }
+    for place in &mut places[..count] {
+        *place = first as u32 + bits.trailing_zeros();
+        bits &= bits - 1;
+    }
+    count
 }
 
 #[cfg(test)]

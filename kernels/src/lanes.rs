@@ -41,3 +41,12 @@ pub fn test_bits(bits: &[u32], ids: &[u32]) -> u32 {
     let as_sign = _mm256_sllv_epi32(words, _mm256_andnot_si256(ids, _mm256_set1_epi32(31)));
     _mm256_movemask_ps(_mm256_castsi256_ps(as_sign)) as u32
 }
+
+/// One bit for each flag, which is zero or one.
+#[inline]
+#[target_feature(enable = "avx2")]
+pub fn pack_flags(flags: &[u8; 64]) -> u64 {
+    let [low, high] = bytemuck::cast::<_, [__m256i; 2]>(*flags);
+    let pack = |flags| u64::from(_mm256_movemask_epi8(_mm256_slli_epi16::<7>(flags)) as u32);
+    pack(low) | pack(high) << 32
+}

@@ -17,7 +17,8 @@ const FEWEST_TO_WEED: usize = if cfg!(test) { 1 << 4 } else { 1 << 14 };
 pub struct GapFilter<T> {
     /// It searches the left rows, so a gap is named by the place of the left row that is nearest to it.
     searcher: Searcher,
-    /// For each gap, the time and the number of its best right row. Rows are numbered from one as they arrive.
+    /// For each gap, the time and the number of its best right row. Rows are numbered from one as they arrive. One more
+    /// place takes the rows that are in no gap, which saves a branch.
     best_times: Buffer<T>,
     best_numbers: Buffer<u64>,
     /// The gap and the number of each candidate.
@@ -32,8 +33,8 @@ impl<T: Time> GapFilter<T> {
     pub fn new(pool: &SharedPool, left: &Index<T>, comparison: Comparison) -> Result<Self> {
         Ok(Self {
             searcher: Searcher::new(pool, left, comparison.mirrored())?,
-            best_times: Buffer::zeroed(pool, left.rows().len())?,
-            best_numbers: Buffer::zeroed(pool, left.rows().len())?,
+            best_times: Buffer::zeroed(pool, left.rows().len() + 1)?,
+            best_numbers: Buffer::zeroed(pool, left.rows().len() + 1)?,
             candidates: Buffer::new(pool),
             rows_seen: 0,
             weed_at: FEWEST_TO_WEED,
@@ -51,16 +52,18 @@ impl<T: Time> GapFilter<T> {
         let gaps = self.searcher.nearest_places(left, points);
         let (best_times, best_numbers) = (&mut *self.best_times, &mut *self.best_numbers);
         let (first, earliest_wins) = (self.rows_seen + 1, !self.searcher.comparison.forward);
+        let no_gap = best_numbers.len() - 1;
+        let place = |gap: u32| no_gap.min(gap as usize);
         for ((&gap, &time), number) in gaps.iter().zip(points.times()).zip(first..) {
-            if let Some((best_time, best)) = best_times.get_mut(gap as usize).zip(best_numbers.get_mut(gap as usize))
-                && (*best == 0 || (time < *best_time) == earliest_wins)
-            {
+            let (best_time, best) = (&mut best_times[place(gap)], &mut best_numbers[place(gap)]);
+            if *best == 0 || (time < *best_time) == earliest_wins {
                 (*best_time, *best) = (time, number);
             }
         }
+        best_numbers[no_gap] = 0;
         self.rows_seen += gaps.len() as u64;
 
-        let admitted = select(0..gaps.len(), |row| best_numbers.get(gaps[row] as usize) == Some(&(first + row as u64)));
+        let admitted = select(0..gaps.len(), |row| best_numbers[place(gaps[row])] == first + row as u64);
         for (candidate, &row) in self.candidates.grow(admitted.len())?.iter_mut().zip(&admitted) {
             *candidate = [gaps[row as usize].into(), first + u64::from(row)];
         }

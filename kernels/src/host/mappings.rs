@@ -4,7 +4,7 @@
 //! hundred times dearer than the write. `malloc` keeps freed memory for that reason, but not on huge pages. A cached
 //! mapping is marked as free, so the system takes its pages whenever it needs them.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -18,7 +18,7 @@ const PAGE: usize = 4096;
 /// Other systems, WebAssembly among them, have neither huge pages nor this way to mark pages as free.
 pub const SUPPORTED: bool = cfg!(target_os = "linux");
 
-static CACHE: Mutex<Cache> = Mutex::new(Cache { maps: VecDeque::new(), bytes: 0, displaced: BTreeSet::new() });
+static CACHE: Mutex<Cache> = Mutex::new(Cache { maps: VecDeque::new(), bytes: 0, displaced: BTreeMap::new() });
 
 /// The system may replace a page that is marked as free with zeros at any moment, until the page is next written. So a
 /// mapping lends out only the pages that it has [claimed](Self::claim) back.
@@ -55,8 +55,8 @@ struct Cache {
     /// The oldest first.
     maps: VecDeque<MmapMut>,
     bytes: usize,
-    /// The lengths of the mappings that made way for a new mapping.
-    displaced: BTreeSet<usize>,
+    /// For each length, how many mappings made way for a new one and have not been asked for since.
+    displaced: BTreeMap<usize, usize>,
 }
 
 impl Cache {
@@ -77,10 +77,12 @@ pub fn take(bytes: usize) -> io::Result<Mapping> {
     }
     // The cache shrinks by as much as is mapped, so that it does not add to the peak. It does not if such shrinking
     // is the very reason why it has no mapping of this length.
-    let kept = if cache.displaced.remove(&bytes) { cache.bytes } else { cache.bytes.saturating_sub(bytes) };
-    while cache.bytes > kept {
-        let length = cache.remove(0).map(|map| map.len());
-        cache.displaced.extend(length);
+    let displaced = cache.displaced.get_mut(&bytes).filter(|count| **count > 0).map(|count| *count -= 1);
+    let kept = if displaced.is_some() { cache.bytes } else { cache.bytes.saturating_sub(bytes) };
+    while cache.bytes > kept
+        && let Some(map) = cache.remove(0)
+    {
+        *cache.displaced.entry(map.len()).or_default() += 1;
     }
     drop(cache);
     let map = MmapMut::map_anon(bytes)?;

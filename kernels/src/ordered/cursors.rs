@@ -191,9 +191,10 @@ impl<'a, T: Time> Runs<'a, T> {
     fn stay<const TIES: bool>(self, cursors: &mut [u32], slots: &[u32], times: &[T], places: &mut [u32]) -> Moves {
         let mut moves = Moves::default();
         for ((&slot, &time), place) in slots.iter().zip(times).zip(places) {
-            let ((start, run), cursor) = (self.run(slot), &mut cursors[slot as usize]);
-            if !is_boundary::<T, TIES>(run, *cursor as usize, time) {
-                moves.advance(cursor, gallop::<T, TIES>(run, *cursor as usize, time) as u32);
+            let (start, end) = (self.starts[slot as usize], self.starts[slot as usize + 1]);
+            let cursor = &mut cursors[slot as usize];
+            if !is_boundary::<T, TIES>(self.times, [start, start + *cursor, end], time) {
+                moves.advance(cursor, gallop::<T, TIES>(self.run(slot).1, *cursor as usize, time) as u32);
             }
             *place = start + *cursor;
         }
@@ -213,6 +214,7 @@ impl<'a, T: Time> Runs<'a, T> {
             let boundary = adjacent::<T, TIES>(run, *cursor as usize, time);
             // The hardware follows a few dozen streams of reads, and there is one for every key.
             prefetch(run.as_ptr().wrapping_add(boundary + 2 * WINDOW));
+            prefetch(run.as_ptr().wrapping_add(boundary + 3 * WINDOW));
             moves.advance(cursor, boundary as u32);
             *place = start + *cursor;
         }

@@ -7,6 +7,8 @@ use crate::cache::{CACHED_BYTES, prefetch};
 
 /// So many adjacent times are compared at once, without a branch: two AVX2 registers' worth.
 pub(super) const WINDOW: usize = 8;
+/// So many windows are fetched for a boundary that has leapt ahead.
+const LEAP_WINDOWS: usize = 20;
 /// Searches in step with each other: enough misses in flight to hide the memory's latency.
 const LANES: usize = 128;
 
@@ -15,16 +17,35 @@ fn precedes<T: Time, const TIES: bool>(stored: T, time: T) -> bool {
     if TIES { stored <= time } else { stored < time }
 }
 
+/// Whether the boundary in the run `stored[start..end]` is at `place`. `stored` goes on past the end. It has no branch on
+/// the ends of the run, which keys with few rows would make a coin toss.
 #[inline(always)]
-pub(super) fn is_boundary<T: Time, const TIES: bool>(run: &[T], cursor: usize, time: T) -> bool {
-    let precedes = |stored: &T| precedes::<T, TIES>(*stored, time);
-    run.get(cursor.wrapping_sub(1)).is_none_or(precedes) && !run.get(cursor).is_some_and(precedes)
+pub(super) fn is_boundary<T: Time, const TIES: bool>(stored: &[T], [start, place, end]: [u32; 3], time: T) -> bool {
+    let precedes = |place: u32| precedes::<T, TIES>(stored[place as usize], time);
+    ((place == start) | precedes(place.saturating_sub(1))) & ((place == end) | !precedes(place))
 }
 
 /// The boundary in `run`, which is expected to be at `cursor` or a little further.
 #[inline(always)]
 pub(super) fn adjacent<T: Time, const TIES: bool>(run: &[T], cursor: usize, time: T) -> usize {
-    within_window::<T, TIES>(run, cursor, time).unwrap_or_else(|| gallop::<T, TIES>(run, cursor.min(run.len()), time))
+    within_window::<T, TIES>(run, cursor, time)
+        .unwrap_or_else(|| beyond_window::<T, TIES>(run, cursor.min(run.len()), time))
+}
+
+/// When a thread goes on to another part of its input, every key's boundary leaps into lines that are not in cache.
+/// Galloping would wait for one after another, so they are asked for at once.
+#[inline(never)]
+fn beyond_window<T: Time, const TIES: bool>(run: &[T], cursor: usize, time: T) -> usize {
+    let passed = |from: usize| {
+        let window = run.get(from..from + 2 * WINDOW)?;
+        Some(window.iter().map(|&stored| usize::from(precedes::<T, TIES>(stored, time))).sum::<usize>())
+    };
+    match passed(cursor) {
+        Some(passed) if (1..2 * WINDOW).contains(&passed) => return cursor + passed,
+        Some(1..) => (2..LEAP_WINDOWS).for_each(|window| prefetch(run.as_ptr().wrapping_add(cursor + window * WINDOW))),
+        _ => {}
+    }
+    gallop::<T, TIES>(run, cursor, time)
 }
 
 /// The same, if one comparison of a window finds it.
@@ -115,13 +136,13 @@ mod tests {
 
         let from_anywhere = |&time: &u64| adjacent::<u64, TIES>(&stored, random.usize(..=len), time) as u32;
         assert_eq!(times.iter().map(from_anywhere).collect::<Vec<_>>(), expected, "seed {seed}");
+        stored.push(0);
+        let end = len as u32;
         for (&time, &boundary) in times.iter().zip(&expected) {
             assert!(
-                (0..=len)
-                    .all(|cursor| is_boundary::<u64, TIES>(&stored, cursor, time) == (cursor == boundary as usize))
+                (0..=end).all(|place| is_boundary::<u64, TIES>(&stored, [0, place, end], time) == (place == boundary))
             );
         }
-        stored.push(0);
         let mut places = [0; LANES];
         bisect::<u64, TIES>(&stored, &mut places, &[len as u32; LANES], &times);
         assert_eq!(places[..], expected, "seed {seed}");

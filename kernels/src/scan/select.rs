@@ -3,6 +3,7 @@
 //! Rows are tested 64 at a time into a word, from which those that passed are written. No branch depends on one row.
 
 use super::Integer;
+use crate::column::write_places;
 
 /// The rows of one word of bits.
 const WORD: usize = 64;
@@ -146,26 +147,6 @@ fn test_each<T: Copy>(values: &[T], test: impl Fn(T) -> bool) -> u64 {
     let bits = |values: &[T]| values.iter().rfold(0, |bits, &value| bits + bits + u64::from(test(value)));
     let (bytes, rest) = values.as_chunks::<8>();
     bytes.iter().rfold(bits(rest), |word, byte| word << 8 | bits(byte))
-}
-
-/// Writes `first` plus the number of each set bit, and returns how many these are.
-#[inline(always)]
-fn write_places(mut bits: u64, first: usize, places: &mut [u32]) -> usize {
-    let count = bits.count_ones() as usize;
-    #[cfg(target_arch = "x86_64")]
-    if bits != 0 && places.len() >= WORD && is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") {
-        for (byte, mask) in bits.to_le_bytes().into_iter().enumerate() {
-            let before = (bits & ((1 << (byte * 8)) - 1)).count_ones() as usize;
-            // SAFETY: the processor has the features.
-            unsafe { crate::lanes::write_set_lanes(mask, first + byte * 8, &mut places[before..]) };
-        }
-        return count;
-    }
-    for place in &mut places[..count] {
-        *place = first as u32 + bits.trailing_zeros();
-        bits &= bits - 1;
-    }
-    count
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -129,7 +129,11 @@ impl Splitters {
 
     fn partition_of(&self, rank: Rank) -> u32 {
         let forward = self.comparison.forward;
-        self.cuts.partition_point(|&cut| if forward { cut < rank } else { cut <= rank }) as u32
+        // The hash alone mostly decides, and is searched for without a branch.
+        let before = self.cuts.partition_point(|cut| cut[0] < rank[0]);
+        let rest = Some(&self.cuts[before..]).filter(|rest| rest.first().is_some_and(|cut| cut[0] == rank[0]));
+        let within = rest.map_or(0, |rest| rest.partition_point(|&cut| if forward { cut < rank } else { cut <= rank }));
+        (before + within) as u32
     }
 
     /// `order` and `first` are as they were for [`Sample::add`].

@@ -15,6 +15,9 @@ const VISITS_PER_SLOT: usize = 8;
 const SLOTS_PER_KEY: usize = 8;
 /// A grid may have this many slots a key while enough rows are still expected to fill it.
 const SLOTS_PER_EARLY_KEY: usize = 64;
+/// As many, once the keys have moved beyond a large grid: later rows will then not fill what lies behind them. It leaves
+/// room for several threads that each see a share of dense keys.
+const SLOTS_PER_DRIFTING_KEY: usize = 24;
 /// How many times its need a hashed table may grow at once, towards the keys that it expects.
 const LEAP: usize = 8;
 /// A shard may be this full. One that begins as a copy of a half full table then has room for a few more keys.
@@ -99,6 +102,11 @@ impl KeyTable {
         })
     }
 
+    /// Whether the keys have outgrown, or just now outgrow, a grid that is not small.
+    pub(super) fn drifts(&self) -> bool {
+        self.has_drifted || self.grid().is_some() && self.slots() > 4 * SMALL_GRID
+    }
+
     /// The form to take before `more` keys come in, unless the present one will do. `seen` includes them.
     pub(super) fn next_form(&self, seen: Option<&Bounds>, more: usize, limit: usize) -> Option<Form> {
         let keys = self.keys + more;
@@ -118,7 +126,8 @@ impl KeyTable {
                 bounds.volume() <= slots.max(visited).min(limit / (8 * self.state_words)).clamp(SMALL_GRID, 1 << 31)
             }
         };
-        let early = (SLOTS_PER_EARLY_KEY * keys).min(2 * self.expected_rows);
+        let slots_per_early_key = if self.drifts() { SLOTS_PER_DRIFTING_KEY } else { SLOTS_PER_EARLY_KEY };
+        let early = (slots_per_early_key * keys).min(2 * self.expected_rows);
         let grid = seen.filter(|_| self.skip.is_none()).and_then(|seen| {
             let expected = self.expected_bounds.clone().filter(|expected| expected.contains(seen));
             let likely = expected.filter(within((SLOTS_PER_KEY * self.expected_keys).min(4 * self.expected_rows)));

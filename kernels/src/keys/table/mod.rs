@@ -65,6 +65,7 @@ pub struct KeyTable {
     expected_visits: usize,
     expected_bounds: Option<Bounds>,
     novelty: Novelty,
+    has_drifted: bool,
     /// `Some` for a shard that must stay hashed: see [`Buckets::skip`].
     skip: Option<u32>,
 }
@@ -90,6 +91,7 @@ impl KeyTable {
             expected_visits: 0,
             expected_bounds: None,
             novelty: Novelty::default(),
+            has_drifted: false,
             skip: None,
         })
     }
@@ -189,6 +191,7 @@ impl KeyTable {
             return Ok(None);
         }
         if let Some(form) = form {
+            self.has_drifted = self.drifts();
             self.reform(form)?;
         }
         self.seen = seen;
