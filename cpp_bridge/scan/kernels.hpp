@@ -55,6 +55,18 @@ idx_t ExpandRuns(const T *values, const uint16_t *lengths, idx_t run_count, idx_
 	return done.rows;
 }
 
+//! `offsets` are those of the `count` strings, which have been validated
+template <class STRINGS>
+bool ReadStrings(const STRINGS &strings, const int32_t *offsets, duckdb::string_t *texts, idx_t count) {
+	if (count == 0 || offsets[0] < 0) {
+		return false;
+	}
+	const auto first = strings.GetEntry(0).data;
+	const auto begin = strings.GetEntry(count - 1).data.data();
+	return read_strings({begin, idx_t(first.data() + first.size() - begin)}, {offsets, count},
+	                    uint32_t(idx_t(offsets[0]) - first.size()), {reinterpret_cast<uint64_t *>(texts), 2 * count});
+}
+
 inline bool ClearListedNulls(duckdb::unsafe_array_ptr<const uint8_t> counts, duckdb::unsafe_array_ptr<const uint8_t> list,
                              duckdb::ValidityMask &validity, idx_t count) {
 	validity.EnsureWritable();

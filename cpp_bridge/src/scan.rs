@@ -3,7 +3,7 @@
 use bytemuck::{cast_slice, cast_slice_mut};
 use merganser_kernels::scan::select::{self, Accepts, Bitmap, Integers, Span};
 use merganser_kernels::scan::unpack::{self, Packing};
-use merganser_kernels::scan::{Integer, nulls, runs};
+use merganser_kernels::scan::{Integer, nulls, runs, strings};
 
 use crate::guard::{Guarded, guard};
 
@@ -56,6 +56,7 @@ mod ffi {
             skipped: usize,
             rows: &mut [u8],
         ) -> Result<ExpandedRuns>;
+        fn read_strings(bytes: &[u8], totals: &[i32], total_before: u32, texts: &mut [u64]) -> Result<bool>;
         fn clear_listed_nulls(counts: &[u8], list: &[u8], validity: &mut [u64]) -> Result<bool>;
         /// Writes the rows that pass.
         fn select_compared(column: &ScannedIntegers, by: &ConstantComparison, selected: &mut [u32]) -> Result<usize>;
@@ -98,6 +99,10 @@ fn expand_runs(
         };
         Ok(ffi::ExpandedRuns { runs: done.runs, rows: done.rows })
     })
+}
+
+fn read_strings(bytes: &[u8], totals: &[i32], total_before: u32, texts: &mut [u64]) -> Guarded<bool> {
+    guard(|| Ok(strings::read(bytes, totals, total_before, texts.as_chunks_mut().0)))
 }
 
 fn clear_listed_nulls(counts: &[u8], list: &[u8], validity: &mut [u64]) -> Guarded<bool> {

@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::host::{Buffer, SharedPool};
 
 /// The most bytes that a text holds in its own words. `host/host_pool.cpp` asserts the same of `string_t`.
-const INLINE_BYTES: usize = 12;
+pub(crate) const INLINE_BYTES: usize = 12;
 
 const _: () = assert!(size_of::<Text>() == 16 && size_of::<usize>() <= 8);
 const _: () = assert!(cfg!(target_endian = "little"), "the length and the address are the low ends of their words");

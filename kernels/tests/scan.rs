@@ -5,7 +5,8 @@ use std::fmt::Debug;
 use fastrand::Rng;
 use merganser_kernels::scan::select::{Accepts, Bitmap, Integers, Span, places_to_rows, select_codes};
 use merganser_kernels::scan::unpack::{Packing, unpack};
-use merganser_kernels::scan::{Integer, nulls, runs};
+use merganser_kernels::scan::{Integer, nulls, runs, strings};
+use merganser_kernels::text::Text;
 
 fn bit(words: &[u64], number: usize) -> bool {
     words[number / 64] >> (number % 64) & 1 == 1
@@ -176,5 +177,30 @@ fn selects_the_rows_whose_codes_pass() {
         places_to_rows(&mut selected[..found], &rows);
         let expected: Vec<u32> = rows.into_iter().filter(|&row| passes[codes[row as usize] as usize] == 1).collect();
         assert_eq!(selected[..found], expected);
+    }
+}
+
+#[test]
+fn reads_strings_as_texts_unless_a_total_is_amiss() {
+    let mut rng = Rng::with_seed(7);
+    for _ in 0..500 {
+        let before = rng.i32(0..100);
+        let mut total = before;
+        let mut totals = vec![0; rng.usize(1..40)];
+        totals.fill_with(|| {
+            total += rng.i32(0..16);
+            total
+        });
+        let bytes: Vec<u8> = (before..total).map(|_| rng.u8(..)).collect();
+        let mut texts = vec![[0; 2]; totals.len()];
+        assert!(strings::read(&bytes, &totals, before as u32, &mut texts));
+        for (row, text) in texts.iter().enumerate() {
+            let above = row.checked_sub(1).map_or(before, |above| totals[above]);
+            assert_eq!(*text, Text::new(&bytes[(total - totals[row]) as usize..(total - above) as usize]).words());
+        }
+
+        let row = rng.usize(..totals.len());
+        totals[row] = [-1 - totals[row], total + 1, before - 1][rng.usize(..3)];
+        assert!(!strings::read(&bytes, &totals, before as u32, &mut texts));
     }
 }

@@ -6,6 +6,7 @@
 pub mod nulls;
 pub mod runs;
 pub mod select;
+pub mod strings;
 pub mod unpack;
 
 use bytemuck::Pod;

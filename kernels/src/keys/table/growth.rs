@@ -1,6 +1,7 @@
 //! When a table grows, and whether it then becomes direct or hashed.
 
 use super::{Form, KeyTable};
+use crate::cache::{LOOKAHEAD, prefetch};
 use crate::error::{Error, Result};
 use crate::host::Buffer;
 use crate::keys::hashed::Buckets;
@@ -152,7 +153,7 @@ impl KeyTable {
         if u32::try_from(slots).is_err() {
             return Err(Error::OutOfMemory(format!("a table of {} keys cannot grow any further", self.keys)));
         }
-        let mut buffer = Buffer::zeroed(&self.pool, (slots + 1).saturating_mul(stride))?;
+        let mut buffer = Buffer::<u64>::zeroed(&self.pool, (slots + 1).saturating_mul(stride))?;
         let (new_rows, old_rows, old_stride) = (&mut *buffer, self.rows(), self.stride());
         for old_slots in self.scan(0..self.slots()) {
             self.pool.poll()?;
@@ -160,7 +161,11 @@ impl KeyTable {
             let new_slots = match &form {
                 Form::Direct(grid) => grid.place(&keys),
                 Form::Hashed(buckets) => {
+                    let (hashes, base) = (self.format.hashes(&keys), new_rows.as_ptr());
                     let claim = |(index, &hash): (usize, &u64)| {
+                        if let Some(&ahead) = hashes.get(index + LOOKAHEAD / 2) {
+                            prefetch(base.wrapping_add(buckets.home(ahead) * stride));
+                        }
                         let slot = buckets.seek(new_rows, buckets.home(hash), |_| false);
                         let row = &mut new_rows[slot * stride..][..stride];
                         row[0] = 1;
@@ -170,7 +175,7 @@ impl KeyTable {
                             .for_each(|(kept, words)| *kept = words[index]);
                         slot as u32
                     };
-                    self.format.hashes(&keys).iter().enumerate().map(claim).collect()
+                    hashes.iter().enumerate().map(claim).collect()
                 }
             };
             for word in 0..self.state_words {
