@@ -59,6 +59,31 @@ fn a_table_holds_what_a_map_holds() {
     assert!(changes_of_form.iter().all(|&changes| changes > 10), "{changes_of_form:?}");
 }
 
+#[test]
+fn a_large_hashed_table_counts_neighbouring_rows_with_one_key() {
+    let mut rng = Rng::with_seed(1);
+    let format = KeyFormat::new(vec![KeyColumn { kind: Kind::I64, nullable: false }; 2]);
+    let mut table = KeyTable::new(&PlainPool::unlimited(), &format, 1, 0).unwrap();
+    let mut model = BTreeMap::new();
+    for round in 0..120 {
+        // A cluster may differ from the one before in either word, or in none.
+        let (mut rows, mut last, longest) = (Vec::new(), [0; 2], [1, 6, 12][round % 3]);
+        while rows.len() < 2000 {
+            last[rng.usize(..2)] = rng.u64(..400) << 40;
+            rows.extend(vec![last; rng.usize(1..=longest)]);
+        }
+        let keys = Keys::numbers([0, 1].map(|word| rows.iter().map(|row| row[word]).collect()));
+        let weights = rng.bool().then(|| Vec::from_iter(rows.iter().map(|_| rng.u64(1..9))));
+        let slots = table.upsert(&keys, weights.as_deref()).unwrap();
+        assert_eq!(*table.keys_at(&slots), *keys);
+        for row in 0..keys.rows {
+            *model.entry(key(&keys, row)).or_insert(0) += weights.as_ref().map_or(1, |weights| weights[row]);
+        }
+    }
+    assert!(table.grid().is_none() && table.bytes() > 1 << 20);
+    assert_eq!(all_of(&table), Vec::from_iter(model));
+}
+
 /// Each key's words, and then its weight.
 fn contents(table: &KeyTable, slots: impl Iterator<Item = Vec<u32>>) -> Vec<(Vec<u64>, u64)> {
     let slots: Vec<u32> = slots.flatten().collect();

@@ -108,6 +108,14 @@ impl KeyTable {
         self.has_drifted || self.grid().is_some() && self.slots() > 4 * SMALL_GRID
     }
 
+    /// How many there will be in the end, if `keys` grows in step with the rows.
+    fn keys_at_this_rate(&self, keys: usize) -> usize {
+        match self.expected_rows as f64 / self.upserted_rows as f64 {
+            times @ 1.0.. => (keys as f64 * times) as usize,
+            _ => usize::MAX,
+        }
+    }
+
     /// The form to take before `more` keys come in, unless the present one will do. `seen` includes them.
     pub(super) fn next_form(&self, seen: Option<&Bounds>, more: usize, limit: usize) -> Option<Form> {
         let keys = self.keys + more;
@@ -137,7 +145,7 @@ impl KeyTable {
             })
         });
         let needed = 2 * keys + 1;
-        let expected_keys = self.expected_keys.min(self.novelty.total(self.keys));
+        let expected_keys = self.expected_keys.min(self.novelty.total(self.keys)).min(self.keys_at_this_rate(keys));
         let foreseen =
             (2 * expected_keys).min(LEAP * needed).min(limit / (16 * (self.state_words + self.format.words())));
         Some(match (grid, &self.form) {

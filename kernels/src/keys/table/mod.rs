@@ -9,6 +9,7 @@
 //! the last, so every look-up ends at a row. The table changes between the two forms as the keys seen suggest:
 //! statistics can be absent or stale.
 
+mod clusters;
 mod growth;
 mod shards;
 mod shared_grid;
@@ -18,6 +19,7 @@ mod stretch;
 
 use std::ops::Range;
 
+use clusters::Clusters;
 use growth::Novelty;
 pub use shards::Shards;
 pub use shared_grid::SharedGrid;
@@ -29,7 +31,7 @@ use super::compare::dispatch;
 use super::hashed::{Buckets, Find, Upsert, View};
 use super::{Bounds, Grid, KeyFormat, Keys};
 use crate::cache::{CACHED_BYTES, LOOKAHEAD, gather_strided, prefetch};
-use crate::column::{Words, select};
+use crate::column::{Words, gather, select};
 use crate::error::Result;
 use crate::host::{Buffer, SharedPool};
 use crate::text::{Arena, Text};
@@ -64,6 +66,8 @@ pub struct KeyTable {
     /// Rows that will add to it or look it up.
     expected_visits: usize,
     expected_bounds: Option<Bounds>,
+    /// The rows that it has been given.
+    upserted_rows: usize,
     novelty: Novelty,
     has_drifted: bool,
     /// `Some` for a shard that must stay hashed: see [`Buckets::skip`].
@@ -90,6 +94,7 @@ impl KeyTable {
             expected_keys: 0,
             expected_visits: 0,
             expected_bounds: None,
+            upserted_rows: 0,
             novelty: Novelty::default(),
             has_drifted: false,
             skip: None,
@@ -183,6 +188,18 @@ impl KeyTable {
         if keys.rows == 0 {
             return Ok(Some(Vec::new()));
         }
+        self.upserted_rows = self.upserted_rows.saturating_add(keys.rows);
+        if self.grid().is_none()
+            && self.bytes() > CACHED_BYTES
+            && let Some(clusters) = Clusters::find(keys)
+        {
+            let slots = self.upsert_each(&keys.select(&clusters.starts), Some(&clusters.weights(weights)), limit)?;
+            return Ok(slots.map(|slots| gather(&slots, &clusters.of_rows)));
+        }
+        self.upsert_each(keys, weights, limit)
+    }
+
+    fn upsert_each(&mut self, keys: &Keys, weights: Option<&[u64]>, limit: usize) -> Result<Option<Vec<u32>>> {
         let mut seen = self.seen.clone();
         seen.iter_mut().for_each(|seen| seen.include(keys));
         let form = self.next_form(seen.as_ref(), keys.rows, limit);
