@@ -24,7 +24,7 @@ void RegisterPasses(ExtensionLoader &loader) {
 	passes.pre_optimize_function = RunPasses<NarrowAsOfInputs, HoldBackPushdown>;
 	// DuckDB's own optimizers run in between.
 	passes.optimize_function =
-	    RunPasses<InlineSharedJoins, JoinCycles, FuseAggregations, StreamRangeJoins, FilterAsOfLefts, StreamAsOfJoins>;
+	    RunPasses<FilterAsOfLeftsByDimensions, InlineSharedJoins, JoinCycles, FuseAggregations, StreamRangeJoins, FilterAsOfLefts, StreamAsOfJoins>;
 	OptimizerExtension::Register(DBConfig::GetConfig(loader.GetDatabaseInstance()), std::move(passes));
 }
 

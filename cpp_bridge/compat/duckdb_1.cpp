@@ -38,6 +38,7 @@ namespace merganser {
 void HoldBackPushdown(Planning &) {}
 void NarrowAsOfInputs(Planning &) {}
 void FilterAsOfLefts(Planning &) {}
+void FilterAsOfLeftsByDimensions(Planning &) {}
 void RegisterSubqueryPass(ExtensionLoader &) {}
 void StreamRangeJoins(Planning &) {}
 void MatchStages(Planning &, PlanTranslator &, size_t, const MatchOptions &, const MatchRecipe &, Match &) {}

@@ -20,6 +20,8 @@ void RegisterSubqueryPass(ExtensionLoader &loader);
 void NarrowAsOfInputs(Planning &planning);
 //! Keeps DuckDB from rewriting an aggregate over a join into a form that hides it
 void HoldBackPushdown(Planning &planning);
+//! Drops the left rows of an ASOF join that a join with a dimension above it would drop
+void FilterAsOfLeftsByDimensions(Planning &planning);
 //! Gives each reader of a shared join a copy of its own, where AGGJOIN then fuses every copy
 void InlineSharedJoins(Planning &planning);
 //! Turns the cyclic joins under aggregations into CYCLE_JOIN

@@ -16,7 +16,7 @@ use adjacent::resolve_adjacent;
 use join::{AsOfJoin, AsOfRightSink, AsOfStream, finish_right_sink, new_asof_join};
 use output::{AsOfJob, AsOfOutput, AsOfReader};
 use range::{RangeShape, judge_subquery, match_best_join, match_range_join, may_pick_rows, new_range_join};
-use small_left::{AsOfLeftSink, AsOfSmallLeft, asof_left_is_small, new_asof_small_left};
+use small_left::{AsOfLeftSink, AsOfSmallLeft, asof_left_is_small, dimension_narrows_left, new_asof_small_left};
 
 #[cxx::bridge(namespace = "merganser")]
 pub(crate) mod ffi {
@@ -226,6 +226,7 @@ pub(crate) mod ffi {
     extern "Rust" {
         type AsOfSmallLeft;
         fn asof_left_is_small(left_rows: u64, right_rows: u64) -> Result<bool>;
+        fn dimension_narrows_left(plan: &PlanForm, top: usize, left: f64, kept: f64, right: f64) -> Result<bool>;
         fn new_asof_small_left(
             pool: SharedPtr<HostPool>,
             spec: &AsOfSpec,

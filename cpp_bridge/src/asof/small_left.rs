@@ -4,17 +4,23 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use cxx::SharedPtr;
+use merganser_kernels::asof::dimension::{Narrowing, narrows_left};
 use merganser_kernels::asof::{ScanFilter, SideRows, SmallLeft, SmallLeftSink, Spec, left_is_small};
 
 use super::callbacks::Writer;
-use super::ffi::{AsOfScanFilter, AsOfSpec, ColumnView, ColumnWriter, HostPool};
+use super::ffi::{AsOfScanFilter, AsOfSpec, ColumnView, ColumnWriter, HostPool, PlanForm};
 use super::timed::{Timed, timed};
 use super::{AsOfJob, AsOfOutput};
 use crate::guard::{Guarded, guard};
 use crate::host;
+use crate::plan::read::Reader;
 
 pub fn asof_left_is_small(left_rows: u64, right_rows: u64) -> Guarded<bool> {
     guard(|| Ok(left_is_small(left_rows, right_rows)))
+}
+
+pub fn dimension_narrows_left(plan: &PlanForm, top: usize, left: f64, kept: f64, right: f64) -> Guarded<bool> {
+    guard(|| Ok(narrows_left(&Reader::new(plan).plan(), top, Narrowing { left, kept, right })))
 }
 
 pub struct AsOfSmallLeft(pub(super) Timed<Arc<SmallLeft<u64>>, Arc<SmallLeft<u128>>>);

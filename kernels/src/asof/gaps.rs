@@ -5,10 +5,10 @@
 //! to time weeds out those that have been beaten since. What is left joins as any right side does.
 
 use super::{Comparison, Searcher};
-use crate::column::select;
+use crate::column::{gather, select};
 use crate::error::Result;
 use crate::host::{Buffer, SharedPool};
-use crate::ordered::{Index, Points, Time};
+use crate::ordered::{Index, NO_SLOT, Points, Time};
 use crate::rows::NO_ROW;
 
 /// Weeding fewer candidates than this would free next to nothing.
@@ -49,23 +49,40 @@ impl<T: Time> GapFilter<T> {
 
     /// The rows that become candidates.
     pub fn admit(&mut self, left: &Index<T>, points: &Points<T>) -> Result<Vec<u32>> {
-        let gaps = self.searcher.nearest_places(left, points);
+        let (slots, times, first) = (self.searcher.slots(left, points), points.times(), self.rows_seen + 1);
+        self.rows_seen += slots.len() as u64;
+        // A left side with few of the keys leaves most rows without a slot, and those are spared the search.
+        if 2 * slots.iter().filter(|&&slot| slot != NO_SLOT).count() > slots.len() {
+            return self.admit_among(left, &slots, times, |row| first + row as u64);
+        }
+        let rows = select(0..slots.len(), |row| slots[row] != NO_SLOT);
+        let number_of = |index: usize| first + u64::from(rows[index]);
+        Ok(gather(&rows, &self.admit_among(left, &gather(&slots, &rows), &gather(times, &rows), number_of)?))
+    }
+
+    /// The same for rows with these slots and times, each of which has a number.
+    fn admit_among(
+        &mut self,
+        left: &Index<T>,
+        slots: &[u32],
+        times: &[T],
+        number_of: impl Fn(usize) -> u64,
+    ) -> Result<Vec<u32>> {
+        let gaps = self.searcher.nearest_places_of(left, slots, times);
         let (best_times, best_numbers) = (&mut *self.best_times, &mut *self.best_numbers);
-        let (first, earliest_wins) = (self.rows_seen + 1, !self.searcher.comparison.forward);
-        let no_gap = best_numbers.len() - 1;
+        let (no_gap, earliest_wins) = (best_numbers.len() - 1, !self.searcher.comparison.forward);
         let place = |gap: u32| no_gap.min(gap as usize);
-        for ((&gap, &time), number) in gaps.iter().zip(points.times()).zip(first..) {
+        for (row, (&gap, &time)) in gaps.iter().zip(times).enumerate() {
             let (best_time, best) = (&mut best_times[place(gap)], &mut best_numbers[place(gap)]);
             if *best == 0 || (time < *best_time) == earliest_wins {
-                (*best_time, *best) = (time, number);
+                (*best_time, *best) = (time, number_of(row));
             }
         }
         best_numbers[no_gap] = 0;
-        self.rows_seen += gaps.len() as u64;
 
-        let admitted = select(0..gaps.len(), |row| best_numbers[place(gaps[row])] == first + row as u64);
+        let admitted = select(0..gaps.len(), |row| best_numbers[place(gaps[row])] == number_of(row));
         for (candidate, &row) in self.candidates.grow(admitted.len())?.iter_mut().zip(&admitted) {
-            *candidate = [gaps[row as usize].into(), first + u64::from(row)];
+            *candidate = [gaps[row as usize].into(), number_of(row as usize)];
         }
         Ok(admitted)
     }
@@ -106,7 +123,6 @@ impl<T: Time> GapFilter<T> {
 mod tests {
     use super::*;
     use crate::asof::model::{Case, Chunk, Indexed, for_cases};
-    use crate::column::gather;
     use crate::host::PlainPool;
 
     fn index_left(case: &mut Case) -> Index<u64> {

@@ -14,6 +14,7 @@
 
 pub mod adjacent;
 mod candidates;
+pub mod dimension;
 mod external;
 mod gaps;
 mod indexed;

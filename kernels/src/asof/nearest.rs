@@ -31,12 +31,18 @@ impl Searcher {
 
     /// The place of that row, or [`NO_ROW`].
     pub(super) fn nearest_places<T: Time>(&mut self, index: &Index<T>, points: &Points<T>) -> Vec<u32> {
-        let (slots, mut places) = self.boundaries(index, points);
+        let slots = self.slots(index, points);
+        self.nearest_places_of(index, &slots, points.times())
+    }
+
+    /// The same, for rows with these [`slots`](Self::slots).
+    pub(super) fn nearest_places_of<T: Time>(&mut self, index: &Index<T>, slots: &[u32], times: &[T]) -> Vec<u32> {
+        let mut places = self.cursors.boundaries(index, slots, times, self.comparison.ties());
         let forward = self.comparison.forward;
         // A boundary at this end of its run has no row on the wanted side.
         let ends = &index.starts()[usize::from(forward)..];
         let nearest = |place: u32, end| if place == end { NO_ROW } else { place - u32::from(!forward) };
-        match Slots::of(&slots) {
+        match Slots::of(slots) {
             Slots::Same(slot) => {
                 let end = ends[slot as usize];
                 places.iter_mut().for_each(|place| *place = nearest(*place, end));
@@ -54,19 +60,18 @@ impl Searcher {
         index: &'a Index<T>,
         points: &Points<T>,
     ) -> impl Iterator<Item = Range<u32>> + use<'a, T> {
-        let ((slots, places), starts, forward) =
-            (self.boundaries(index, points), index.starts(), self.comparison.forward);
+        let (slots, starts, forward) = (self.slots(index, points), index.starts(), self.comparison.forward);
+        let places = self.cursors.boundaries(index, &slots, points.times(), self.comparison.ties());
         let eligible = move |(slot, place): (u32, u32)| {
             if forward { place..starts[slot as usize + 1] } else { starts[slot as usize]..place }
         };
         slots.into_iter().zip(places).map(eligible)
     }
 
-    /// Each row's slot and boundary.
-    fn boundaries<T: Time>(&mut self, index: &Index<T>, points: &Points<T>) -> (Vec<u32>, Vec<u32>) {
+    /// Each row's slot.
+    pub(super) fn slots<T: Time>(&mut self, index: &Index<T>, points: &Points<T>) -> Vec<u32> {
         let Ok(slots) = self.cache.slots(points, |points| Ok::<_, Infallible>(index.slots(points)));
-        let places = self.cursors.boundaries(index, &slots, points.times(), self.comparison.ties());
-        (slots, places)
+        slots
     }
 }
 

@@ -10,7 +10,7 @@ use crate::host::{Buffer, SharedPool};
 use crate::keys::{KeyTable, Keys, Shards};
 
 /// The slot of a row that cannot match, and of a key that is absent. Its run is empty.
-pub(super) const NO_SLOT: u32 = 0;
+pub(crate) const NO_SLOT: u32 = 0;
 /// A table's row is its weight, which is not used here, and the slot.
 pub(super) const SLOT_WORD: usize = 1;
 pub(super) const STATE_WORDS: usize = 2;

@@ -29,6 +29,7 @@ mod zones;
 
 pub use band::{Axis, Bands, Gap, Inequality, Nulls, PlannedAxis, Times, plan_axes};
 pub use cursors::{BandCursors, Cursors, Ties};
+pub(crate) use directory::NO_SLOT;
 pub use index::Index;
 pub use log::Log;
 pub(crate) use log::Slots;

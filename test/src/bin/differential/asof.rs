@@ -36,13 +36,16 @@ enum Comparison {
 enum Consumer {
     /// A selective hash join, whose filter must not reach the right scan.
     Join,
+    /// A selective hash join on the left, which may thin that out first. One row has two partners.
+    Dimension,
     AsOfJoin,
     Union,
     /// A common table expression that is read twice.
     Cte,
 }
 
-const CONSUMERS: &[Consumer] = &[Consumer::Join, Consumer::AsOfJoin, Consumer::Union, Consumer::Cte];
+const CONSUMERS: &[Consumer] =
+    &[Consumer::Join, Consumer::Dimension, Consumer::AsOfJoin, Consumer::Union, Consumer::Cte];
 
 #[derive(Clone)]
 pub struct AsOfQuery {
@@ -249,6 +252,9 @@ impl AsOfQuery {
         let query = match self.consumer {
             None => select(""),
             Some(Consumer::Join) => select("\nJOIN (VALUES (2), (3), (17), (2100)) s(n) ON s.n = r.id"),
+            Some(Consumer::Dimension) => {
+                select("\nJOIN (SELECT (i // 2 * 5 + i // 3)::INTEGER FROM range(4) t(i)) s(n) ON s.n = l.id")
+            }
             Some(Consumer::AsOfJoin) => select("\nASOF JOIN range(3, 500000, 997) s(n) ON s.n <= r.id"),
             Some(Consumer::Union) => format!("{0}\nUNION ALL {0}", select("")),
             Some(Consumer::Cte) => format!("FROM (WITH j AS ({})\nFROM j UNION ALL FROM j)", select("")),
