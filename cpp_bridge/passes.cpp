@@ -23,8 +23,8 @@ void RegisterPasses(ExtensionLoader &loader) {
 	OptimizerExtension passes;
 	passes.pre_optimize_function = RunPasses<NarrowAsOfInputs, HoldBackPushdown>;
 	// DuckDB's own optimizers run in between.
-	passes.optimize_function =
-	    RunPasses<FilterAsOfLeftsByDimensions, InlineSharedJoins, JoinCycles, FuseAggregations, StreamRangeJoins, FilterAsOfLefts, StreamAsOfJoins>;
+	passes.optimize_function = RunPasses<FilterAsOfLeftsByDimensions, InlineSharedJoins, JoinCycles, FuseAggregations,
+	                                     StreamRangeJoins, FilterAsOfLefts, StreamAsOfJoins>;
 	OptimizerExtension::Register(DBConfig::GetConfig(loader.GetDatabaseInstance()), std::move(passes));
 }
 

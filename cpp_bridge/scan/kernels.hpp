@@ -67,8 +67,9 @@ bool ReadStrings(const STRINGS &strings, const int32_t *offsets, duckdb::string_
 	                    uint32_t(idx_t(offsets[0]) - first.size()), {reinterpret_cast<uint64_t *>(texts), 2 * count});
 }
 
-inline bool ClearListedNulls(duckdb::unsafe_array_ptr<const uint8_t> counts, duckdb::unsafe_array_ptr<const uint8_t> list,
-                             duckdb::ValidityMask &validity, idx_t count) {
+inline bool ClearListedNulls(duckdb::unsafe_array_ptr<const uint8_t> counts,
+                             duckdb::unsafe_array_ptr<const uint8_t> list, duckdb::ValidityMask &validity,
+                             idx_t count) {
 	validity.EnsureWritable();
 	return clear_listed_nulls({counts.data(), counts.size()}, {list.data(), list.size()},
 	                          {validity.GetData(), validity.EntryCount(count)});
@@ -95,7 +96,8 @@ std::optional<ScannedIntegers> Scanned(const duckdb::Vector &vector, const duckd
 //! Selects the rows that pass, and returns their number
 template <class T>
 duckdb::optional_idx SelectCompared(const duckdb::Vector &vector, duckdb::ExpressionType comparison, T constant,
-                                    const duckdb::SelectionVector &rows, idx_t count, duckdb::SelectionVector &selected) {
+                                    const duckdb::SelectionVector &rows, idx_t count,
+                                    duckdb::SelectionVector &selected) {
 	const auto column = Scanned<T>(vector, rows, count);
 	if (!column) {
 		return {};
@@ -132,7 +134,8 @@ inline duckdb::optional_idx SelectCompared(const duckdb::Vector &vector, duckdb:
 //! Selects the places, among `rows`, of those that pass, and returns their number
 template <class T>
 duckdb::optional_idx SelectJoinKeys(const duckdb::Vector &vector, const JoinKeyBitmap &keys,
-                                    const duckdb::SelectionVector &rows, idx_t count, duckdb::SelectionVector &selected) {
+                                    const duckdb::SelectionVector &rows, idx_t count,
+                                    duckdb::SelectionVector &selected) {
 	const auto column = Scanned<T>(vector, rows, count);
 	return column ? select_join_keys(*column, keys, {selected.data(), count}) : duckdb::optional_idx();
 }

@@ -19,7 +19,10 @@ def tarball():
 @pytest.fixture(scope="module")
 def old_loader():
     """The command that starts a program with glibc 2.28 and GCC 8's libstdc++, and with no library of this machine."""
-    script = 'source scripts/common.sh && source scripts/toolchains.sh && use_portable_toolchain "$(uname -m)" && echo "$sysroot"'
+    script = (
+        "source scripts/common.sh && source scripts/toolchains.sh"
+        ' && use_portable_toolchain "$(uname -m)" && echo "$sysroot"'
+    )
     sysroot = Path(subprocess.check_output(["bash", "-c", script], cwd=ROOT, text=True).strip())
     [loader] = sysroot.glob("lib64/ld-linux-*")
     return [loader, "--inhibit-cache", "--library-path", f"{sysroot}/lib64:{sysroot.parents[1]}/lib"]

@@ -253,7 +253,7 @@ impl AsOfQuery {
             None => select(""),
             Some(Consumer::Join) => select("\nJOIN (VALUES (2), (3), (17), (2100)) s(n) ON s.n = r.id"),
             Some(Consumer::Dimension) => {
-                select("\nJOIN (SELECT (i // 2 * 5 + i // 3)::INTEGER FROM range(4) t(i)) s(n) ON s.n = l.id")
+                select("\nJOIN (SELECT i // 2 * 5 + i // 3 FROM range(4) t(i)) s(n) ON s.n = l.id")
             }
             Some(Consumer::AsOfJoin) => select("\nASOF JOIN range(3, 500000, 997) s(n) ON s.n <= r.id"),
             Some(Consumer::Union) => format!("{0}\nUNION ALL {0}", select("")),
