@@ -144,3 +144,23 @@ fn without_statistics_the_leaf_with_the_groups_is_the_root() {
     }
     assert_eq!(Plan::new(&query).unwrap().root(), 0);
 }
+
+fn unknown(rows: f64) -> Leaf {
+    let mut leaf = table(rows, rows, 40.0);
+    leaf.inputs.iter_mut().for_each(|input| (input.distinct, input.dense) = (None, false));
+    leaf
+}
+
+#[test]
+fn without_statistics_two_large_leaves_with_groups_get_no_hub() {
+    let plan = Plan::new(&count([unknown(2e6), unknown(2e6)], &[(0, GROUP), (1, GROUP)])).unwrap();
+    assert!(!plan.is_hub(plan.root()));
+}
+
+#[test]
+fn without_statistics_facts_probe_a_small_dimension() {
+    let mut query = count([unknown(2e6), unknown(4e4)], &[(1, GROUP)]);
+    query.native_joins[0].output_rows = 4e4;
+    assert_gate(&query, true);
+    assert_eq!(Plan::new(&query).unwrap().root(), 0);
+}

@@ -71,10 +71,18 @@ impl Shard {
     }
 }
 
-/// Sorts the entries of a merged table into lists, by counting those of each key.
-pub(super) fn build_shard(pool: &SharedPool, formats: &Formats, table: KeyTable, shards: &Shards) -> Result<Shard> {
+/// Sorts the entries of a merged table into lists, by counting those of each key. The parent has about so many `visits`.
+pub(super) fn build_shard(
+    pool: &SharedPool,
+    formats: &Formats,
+    table: KeyTable,
+    shards: &Shards,
+    visits: usize,
+) -> Result<Shard> {
     let mut index = match shards {
-        Shards::Hashed { bits: 0 } => KeyTable::new(pool, &formats.edge, Shard::INDEX_WORDS, table.key_count())?,
+        Shards::Hashed { bits: 0 } => {
+            KeyTable::new(pool, &formats.edge, Shard::INDEX_WORDS, table.key_count())?.expecting(0, visits, None)
+        }
         _ => shards.table(0, pool, &formats.edge, Shard::INDEX_WORDS)?,
     };
     for slots in table.scan(0..table.slots()) {

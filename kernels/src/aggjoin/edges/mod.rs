@@ -78,10 +78,10 @@ impl Formats {
 
 impl Shard {
     /// Takes the merged table of one of `shards`.
-    pub fn new(offer: Offer, pool: &SharedPool, formats: &Formats, table: KeyTable, shards: &Shards) -> Result<Self> {
-        match offer {
+    pub fn new(node: &Node, pool: &SharedPool, formats: &Formats, table: KeyTable, shards: &Shards) -> Result<Self> {
+        match node.offer {
             Offer::Keyed => Ok(Self { index: table, entries: None }),
-            Offer::Listed => listed::build_shard(pool, formats, table, shards),
+            Offer::Listed => listed::build_shard(pool, formats, table, shards, node.expected.visits),
             Offer::Ordered => panic!("an ordered node has no table"),
         }
     }

@@ -40,6 +40,9 @@ pub(super) const ROWS_PER_CODED_ENTRY: f64 = 8.0;
 /// Without statistics a list is taken to have one entry, and may have thousands. A tree that walks no such list costs at
 /// worst what its inputs do, and is preferred unless it looks so many times dearer.
 const UNKNOWN_LISTS_FACTOR: f64 = 4.0;
+/// Without statistics, a leaf is taken for a dimension if its lists stay in cache, and its parent has many more rows.
+const MOST_DIMENSION_ROWS: f64 = 200_000.0;
+const FEWEST_FACTS_PER_DIMENSION_ROW: f64 = 16.0;
 /// The host reads a leaf of fewer rows mostly on one thread.
 const PARALLEL_ROWS: f64 = 200_000.0;
 
@@ -79,6 +82,8 @@ pub struct Estimate {
     pub(super) searches_long_lists: bool,
     /// Whether some node walks lists of whose length statistics say nothing.
     walks_unknown_lists: bool,
+    /// Whether one of those is of a leaf that is not taken for a dimension, or meets groups that may be as many as the rows.
+    walks_other_unknown_lists: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -104,6 +109,11 @@ impl Estimate {
     pub fn unpack_to(&mut self, groups: f64) {
         self.fused += groups * PER_UNPACKED_GROUP;
         self.groups = groups;
+    }
+
+    /// Whether it walks lists of unknown length, and all are of leaves that look like dimensions.
+    pub fn guesses_dimensions(&self) -> bool {
+        self.walks_unknown_lists && !self.walks_other_unknown_lists
     }
 
     /// The cost by which the trees of one query are compared. It counts serial work twice. The gate does not, because the
@@ -259,6 +269,7 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         bulky: false,
         searches_long_lists: false,
         walks_unknown_lists: false,
+        walks_other_unknown_lists: false,
     };
     for &leaf in &tree.order {
         let rank = |edge: &Edge| {
@@ -282,6 +293,7 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         estimate.fused += read * inputs.iter().map(|input| SCAN_PER_COLUMN + input.cost).sum::<f64>();
 
         let mut carried: Vec<InputRef> = tree.own_groups(leaf).iter().map(|group| group.input).collect();
+        let has_unknown_groups = distinct_if_known(query, &carried).is_none();
         let mut filled_key = inputs_at(query, &[&keys_up[leaf][..], &carried].concat());
         let (mut fan_out, mut lists) = (1.0, Vec::new());
         for edge in &edges[first_probe..] {
@@ -299,7 +311,12 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
             }
             rows = (rows * survival(query, edge, child)).max(1.0);
             if !child.carried.is_empty() {
-                estimate.walks_unknown_lists |= distinct_if_known(query, &keys_up[edge.child]).is_none();
+                if distinct_if_known(query, &keys_up[edge.child]).is_none() {
+                    let most = MOST_DIMENSION_ROWS.min(query.leaves[leaf].rows / FEWEST_FACTS_PER_DIMENSION_ROW);
+                    estimate.walks_unknown_lists = true;
+                    estimate.walks_other_unknown_lists |=
+                        query.leaves[edge.child].unfiltered_rows > most || has_unknown_groups;
+                }
                 fan_out *= child.entries / child.keys;
                 lists.push((edge.child, rows * fan_out));
                 carried.extend(&child.carried);
@@ -361,7 +378,8 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         }
         if shortcut != Shortcut::None && !carried.is_empty() {
             // A group is numbered by its thread, and then among all of them.
-            let (groups, codes) = (inputs_at(query, &carried), distinct_keys(query, &carried).min(entries));
+            let codes = distinct_if_known(query, &carried).unwrap_or(shortcut::MOST_SHARED_CODES).min(entries);
+            let groups = inputs_at(query, &carried);
             estimate.fused += 2.0 * codes * upkeep(&groups, codes);
         }
         if has_table && !is_unique && shortcut != Shortcut::LoggedLists {

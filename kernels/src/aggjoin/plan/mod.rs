@@ -85,8 +85,14 @@ struct Candidate<'a> {
 }
 
 impl<'a> Candidate<'a> {
-    /// The cheapest tree, and the most rows that any root is expected to keep. `query` has the `bitmaps` applied.
-    fn cheapest(query: &'a Query, graph: &Graph, bitmaps: Option<Bitmaps>) -> Option<(Self, f64)> {
+    /// The cheapest tree of those that are `wanted`, and the most rows that any root is expected to keep. `query` has the
+    /// `bitmaps` applied.
+    fn cheapest(
+        query: &'a Query,
+        graph: &Graph,
+        bitmaps: Option<Bitmaps>,
+        wanted: fn(&Estimate) -> bool,
+    ) -> Option<(Self, f64)> {
         let mut roots: Vec<usize> = (0..query.leaves.len()).filter(|&leaf| query.leaves[leaf].block == 0).collect();
         let grouped = |leaf| query.groups.iter().any(|group| group.leaf == leaf);
         roots.sort_by(|&a, &b| grouped(b).cmp(&grouped(a)).then(query.leaves[b].rows.total_cmp(&query.leaves[a].rows)));
@@ -107,6 +113,7 @@ impl<'a> Candidate<'a> {
                 least_joined = least_joined.max(estimate.tables[tree.root()].rows);
                 Self { query, tree, estimate, bitmaps }
             })
+            .filter(|candidate| wanted(&candidate.estimate))
             .min_by(|a, b| a.estimate.elapsed().total_cmp(&b.estimate.elapsed()))?;
         Some((cheapest, least_joined))
     }
@@ -125,12 +132,12 @@ impl Plan {
             let closes = |&last: &usize| !Graph::new(query, &query.equalities[..=last]).is_acyclic();
             return Err(Refusal::Cyclic((0..query.equalities.len()).find(closes).expect("the whole is cyclic")));
         }
-        let (mut best, least_joined) = Candidate::cheapest(query, &graph, None).ok_or(Refusal::Unordered)?;
+        let (mut best, least_joined) = Candidate::cheapest(query, &graph, None, |_| true).ok_or(Refusal::Unordered)?;
         let groups = best.estimate.groups();
         for bitmaps in Bitmaps::candidates(query, &graph) {
             let tiled = bitmaps.apply(query);
             let graph = Graph::new(&tiled, &tiled.equalities);
-            if let Some((mut other, _)) = Candidate::cheapest(&tiled, &graph, Some(bitmaps))
+            if let Some((mut other, _)) = Candidate::cheapest(&tiled, &graph, Some(bitmaps), |_| true)
                 && (other.estimate.groups() * FEWEST_VALUES_PER_BITMAP <= groups
                     || other.estimate.root_is_direct && !best.estimate.root_is_direct)
             {
@@ -140,6 +147,15 @@ impl Plan {
                     best = Candidate { query: Cow::Owned(query.into_owned()), tree, estimate, bitmaps };
                 }
             }
+        }
+        // Without statistics the tree with the best worst case may look slower than the native plan. One that probes the
+        // dimensions, as that plan does, is then still to be had: at worst it pays for the same pairs.
+        let opens_gate =
+            |candidate: &Candidate| gate::compare(query, &graph, &candidate.estimate, least_joined).gain() > 0.0;
+        let lacks_statistics = query.leaves.iter().flat_map(|leaf| &leaf.inputs).any(|input| input.distinct.is_none());
+        if lacks_statistics && !opens_gate(&best) {
+            let probing = Candidate::cheapest(query, &graph, None, Estimate::guesses_dimensions);
+            best = probing.map(|(candidate, _)| candidate).filter(opens_gate).unwrap_or(best);
         }
         let Candidate { query: extended, tree, estimate, bitmaps } = best;
         let Program { mut nodes, groups, outputs, checks } = program::compile(&extended, &tree, &estimate.tables);

@@ -9,7 +9,7 @@ const UNIQUE_REPEATS: f64 = 1.4;
 /// One table for unique keys has a slot for every value, and clearing a slot costs this part of accumulating a row.
 const MOST_SLOTS_PER_ROW: f64 = 32.0;
 /// The groups of a leaf with a shortcut get codes, which must stay in cache.
-const MOST_SHARED_CODES: f64 = 30_000.0;
+pub const MOST_SHARED_CODES: f64 = 30_000.0;
 /// Lists of fewer rows are built within the cache, and are as quick as one table for unique keys that are not dense.
 const FEWEST_SPARSE_UNIQUE_ROWS: f64 = 100_000.0;
 

@@ -46,7 +46,7 @@ impl Unmerged {
     }
 
     fn finish(&self, scope: Scope, merged: KeyTable) -> Result<Shard> {
-        Shard::new(scope.node.offer, &scope.context.pool, scope.formats, merged, &self.strategy.shards)
+        Shard::new(scope.node, &scope.context.pool, scope.formats, merged, &self.strategy.shards)
     }
 
     fn merge_tables(&self, scope: Scope, index: usize) -> Result<KeyTable> {

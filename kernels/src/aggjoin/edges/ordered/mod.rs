@@ -151,5 +151,5 @@ fn lists_of(pool: &SharedPool, formats: &Formats, index: &Index<u64>) -> Result<
         table.update_numbers(SLOT_WORD, rows.into_iter().zip(slots), |[word], slot| *word = slot);
         pool.poll()
     })?;
-    listed::build_shard(pool, formats, table, &Shards::ONE)
+    listed::build_shard(pool, formats, table, &Shards::ONE, 0)
 }
