@@ -126,6 +126,14 @@ fn the_leaf_with_the_groups_is_the_root() {
 }
 
 #[test]
+fn of_two_leaves_with_groups_the_one_with_more_is_the_root() {
+    for root in [0, 1] {
+        let leaves = [0, 1].map(|leaf| sparse(table(1.5e7, 1.5e7, if leaf == root { 1.5e7 } else { 1e3 })));
+        assert_eq!(Plan::new(&count(leaves, &[(0, GROUP), (1, GROUP)])).unwrap().root(), root);
+    }
+}
+
+#[test]
 fn a_hub_pairs_the_groups_of_both_sides_if_many_rows_share_each() {
     let has_hub = |rows| {
         let plan =

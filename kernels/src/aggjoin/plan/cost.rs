@@ -68,6 +68,8 @@ pub struct Estimate {
     pub(super) fused: f64,
     /// How much of the fused cost goes into pairing lists with a leaf that only one thread reads.
     serial: f64,
+    /// How many entries one key could have, summed over the nodes with lists. A single list must fit in memory.
+    longest_lists: f64,
     /// The table of each node.
     pub tables: Vec<TableSize>,
     /// The rows that reach the root's table, and the groups that they make.
@@ -117,9 +119,10 @@ impl Estimate {
     }
 
     /// The cost by which the trees of one query are compared. It counts serial work twice. The gate does not, because the
-    /// native plan is no more parallel.
+    /// native plan is no more parallel. Of trees that cost nearly the same, it prefers the one whose lists cannot be long.
     pub fn elapsed(&self) -> f64 {
-        (self.fused + self.serial) * if self.walks_unknown_lists { UNKNOWN_LISTS_FACTOR } else { 1.0 }
+        (self.fused + self.serial + self.longest_lists * EXPAND)
+            * if self.walks_unknown_lists { UNKNOWN_LISTS_FACTOR } else { 1.0 }
     }
 }
 
@@ -261,6 +264,7 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
     let mut estimate = Estimate {
         fused: 0.0,
         serial: 0.0,
+        longest_lists: 0.0,
         tables: vec![TableSize::default(); shapes.len()],
         root_rows: 0.0,
         groups: 1.0,
@@ -343,6 +347,7 @@ pub fn estimate(query: &Query, tree: &mut Tree) -> Estimate {
         for (child, pairs) in lists {
             let mut groups = inputs_at(query, &shapes[child].carried);
             let codes = distinct_keys(query, &shapes[child].carried).min(shapes[child].entries);
+            estimate.longest_lists += codes;
             let as_codes = vec![Input { kind: Kind::I64, dense: true, distinct: Some(codes), ..groups[0] }];
             let has_few_entries = keeps_codes || entries <= coding_limit || distinct_if_known(query, &key).is_none();
             let is_logged = shapes[child].shortcut == Shortcut::LoggedLists;
