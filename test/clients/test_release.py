@@ -32,9 +32,10 @@ def test_extension_installs_from_a_folder(release, build, run_in_shell):
     run_in_shell(build / "official/duckdb", f"INSTALL aggjoin FROM '{release}/repository'; LOAD aggjoin")
 
 
-def test_extension_is_refused_by_another_version(build, tmp_path):
+def test_extension_is_refused_by_another_version(release, build, tmp_path):
     # The check is the host's, so a file that names another version stands for a host of another version.
-    content = (build / "release/aggjoin.duckdb_extension").read_bytes()
+    [extension] = release.glob("repository/*/*/aggjoin.duckdb_extension")
+    content = extension.read_bytes()
     other = tmp_path / "aggjoin.duckdb_extension"
     other.write_bytes(content[:-512] + re.sub(rb"v\d\.", b"v9.", content[-512:]))
     command = [build / "official/duckdb", "-unsigned", "-no-init", "-c", f"LOAD '{other}'"]
