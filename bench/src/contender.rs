@@ -16,7 +16,7 @@ use crate::workload::{Case, Rival};
 /// The contender that only reads the inputs, and so has no answer to compare.
 pub const SCAN: &str = "scan";
 
-const OUR_OPERATORS: [&str; 4] = ["AGGJOIN", "ASOF_STREAM", "CYCLE_JOIN", "RANGE_STREAM"];
+const OUR_OPERATORS: [&str; 5] = ["AGGJOIN", "ASOF_STREAM", "CYCLE_JOIN", "DIRECT_GROUP_BY", "RANGE_STREAM"];
 
 pub struct Contender {
     pub name: String,
