@@ -53,9 +53,11 @@ static STORED_SEED: LazyLock<u64> = LazyLock::new(|| RandomState::default().hash
 /// A batch of keys, in the layout of their [`KeyFormat`].
 pub type Keys<'a> = WordColumns<'a>;
 
+/// It has no product of 128 bits, which vector units and WebAssembly lack.
 #[inline]
 fn mix(hash: u64, word: u64) -> u64 {
-    fold(hash ^ word, 0x9e37_79b9_7f4a_7c15)
+    let product = (hash ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    spread(product ^ product >> 32)
 }
 
 #[inline]
@@ -143,8 +145,10 @@ impl KeyFormat {
     }
 
     fn hash(&self, words: &WordColumns, seed: u64) -> Vec<u64> {
-        let mut hashes = vec![seed; words.rows];
-        let mut index = 0;
+        let (mut hashes, mut index) = match words.first() {
+            Some(first) if !self.texts().contains(&0) => (first.iter().map(|&word| mix(seed, word)).collect(), 1),
+            _ => (vec![seed; words.rows], 0),
+        };
         while index < words.len() {
             if self.texts().contains(&index) {
                 let state = FixedState::with_seed(seed);
