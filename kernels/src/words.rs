@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::ops::{Deref, Range};
 
 use crate::column::{Column, Kind, Words, gather};
-use crate::text::Text;
+use crate::text::{Text, long_length};
 
 /// How many words a row has, and where its texts are.
 #[derive(Clone, Debug, Default, Eq)]
@@ -153,6 +153,11 @@ impl<'a> WordColumns<'a> {
         let words = self.columns[word].iter().zip(&*self.columns[word + 1]);
         // SAFETY: the layout has a text here.
         words.map(|(&head, &tail)| unsafe { Text::from_words([head, tail]) })
+    }
+
+    pub fn has_long_texts(&self) -> bool {
+        let longest = |&word: &usize| self.columns[word].iter().map(|&head| head as u32).fold(0, u32::max);
+        self.layout.texts.iter().any(|word| long_length(longest(word).into()).is_some())
     }
 
     /// Adds a column of numbers.

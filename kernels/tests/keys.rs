@@ -239,3 +239,18 @@ fn a_table_finds_texts_that_another_format_has_encoded() {
     let slots = table.upsert(&ours.encode(texts.len(), &column), None).unwrap();
     assert_eq!(table.find(&theirs.encode(texts.len(), &column)), slots);
 }
+
+#[test]
+fn rising_keys_that_have_left_a_grid_do_not_take_one_that_the_next_batch_leaves() {
+    let format = KeyFormat::new(vec![KeyColumn { kind: Kind::I64, nullable: false }]);
+    let mut table = KeyTable::new(&PlainPool::unlimited(), &format, 2, 45_000).unwrap();
+    let add = |batch: u64| {
+        table.upsert(&Keys::numbers([(2048 * batch..2048 * (batch + 1)).map(|row| 7 * row).collect()]), None).unwrap();
+        table.grid().is_some()
+    };
+    let is_direct: Vec<bool> = (0..100).map(add).collect();
+    assert!(
+        is_direct.contains(&false) && !is_direct.windows(3).any(|forms| forms == [false, true, false]),
+        "{is_direct:?}"
+    );
+}

@@ -34,10 +34,6 @@ fn stored_text(stored: &[u64], word: usize) -> Text<'_> {
     unsafe { Text::from_words([stored[word], stored[word + 1]]) }
 }
 
-fn any_long(heads: &[u64]) -> bool {
-    is_long(heads.iter().map(|&head| head as u32).fold(0, u32::max).into())
-}
-
 /// A search of a table, which is compiled once for each kind of [`Comparer`].
 pub(super) trait Search {
     type Output;
@@ -46,7 +42,7 @@ pub(super) trait Search {
 
 pub(super) fn dispatch<J: Search>(format: &KeyFormat, keys: &Keys, job: J) -> J::Output {
     assert_eq!(keys.layout(), format.layout());
-    let has_long_texts = format.texts().iter().any(|&word| any_long(&keys[word]));
+    let has_long_texts = keys.has_long_texts();
     // Short texts are equal exactly when their words are, so their hash is only stored.
     match (has_long_texts, format.texts(), &keys[..]) {
         (false, _, [a]) => job.run(Fixed::<_, 1>([a])),

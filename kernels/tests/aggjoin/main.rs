@@ -1,5 +1,6 @@
 //! AGGJOIN's planner and kernels against a naive join, on seeded random trees.
 
+mod backlog;
 mod case;
 mod gate;
 mod host;

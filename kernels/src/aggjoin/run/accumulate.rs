@@ -36,6 +36,14 @@ impl<'a> Additions<'a> {
         keys
     }
 
+    /// Each row's states, as a table has them.
+    pub fn states(&self) -> WordColumns<'_> {
+        match self {
+            Self::Rows { batch, .. } => states_of(batch),
+            Self::Entries { states, .. } => states.view(0..states.len()),
+        }
+    }
+
     /// Returns false, and adds nothing, if the table would outgrow `limit` bytes.
     pub fn add_to(&self, scope: Scope, table: &mut KeyTable, limit: usize) -> Result<bool> {
         scope.context.pool.poll()?;

@@ -8,6 +8,8 @@ const LEAST_TABLE_BYTES: usize = 1 << 20;
 const MOST_TABLE_BYTES: usize = 192 << 20;
 /// A table that grows exists twice for a moment, beside its texts.
 const GROWTH_FACTOR: usize = 3;
+/// A backlog may prove to have a key for each row, and must then fit beside the shards that it makes.
+const BACKLOG_FACTOR: usize = 6;
 /// If each thread's table cannot have this much, the threads share fewer tables. Each of them would otherwise spill its
 /// own copy of keys that fit in memory once.
 const ROOMY_TABLE_BYTES: usize = 64 << 20;
@@ -55,6 +57,12 @@ impl Limits {
     /// The bytes that a table of each thread may take, at most `wanted`.
     pub fn table_limit(&self, wanted: usize) -> usize {
         if self.forces_spilling() { 0 } else { self.share(wanted, GROWTH_FACTOR * self.threads) }
+    }
+
+    /// The bytes that a backlog of each thread may take, at most `wanted`. `None` unless memory is plentiful.
+    pub fn backlog_limit(&self, wanted: usize) -> Option<usize> {
+        let bytes = wanted.min(MOST_TABLE_BYTES);
+        self.can_keep(bytes.saturating_mul(BACKLOG_FACTOR * self.threads)).then_some(bytes)
     }
 
     /// What is worth collecting, although spilling is forced, once so many bytes have been `spilled`. Pieces of a few

@@ -2,7 +2,7 @@
 
 use super::Scope;
 use super::accumulate::Additions;
-use super::partial::Partial;
+use super::partial::{Partial, likely_keys};
 use super::spill::{PARTITION_BITS, partitions_of};
 use super::strategy::Strategy;
 use crate::aggjoin::edges::{Shard, Summary};
@@ -26,8 +26,13 @@ impl Unmerged {
     /// For a strategy of one shard: merges the tables into the largest of them.
     pub fn into_summary(mut self, scope: Scope) -> Result<Summary> {
         self.partials.sort_by_key(|partial| partial.table.key_count());
-        let mut merged = self.partials.pop().map_or_else(|| scope.new_table(), |partial| Ok(partial.table))?;
+        let empty = scope.new_table()?;
+        let mut merged = match self.partials.last_mut() {
+            Some(largest) => std::mem::replace(&mut largest.table, empty),
+            None => empty,
+        };
         self.partials.iter().try_for_each(|partial| add_shard(scope, &mut merged, &partial.table, &Shards::ONE, 0))?;
+        add_backlogs(scope, &mut merged, &self.partials, 0, 0)?;
         self.partials.clear();
         Ok(Summary::new(scope.node.offer, Shards::ONE, [self.finish(scope, merged)?]))
     }
@@ -55,6 +60,9 @@ impl Unmerged {
         let Some(largest) = tables.pop() else { return scope.new_table() };
         let mut merged = largest.copy_shard(&self.strategy.shards, index)?;
         tables.into_iter().try_for_each(|table| add_shard(scope, &mut merged, table, &self.strategy.shards, index))?;
+        if let Shards::Hashed { bits } = self.strategy.shards {
+            add_backlogs(scope, &mut merged, &self.partials, index, bits)?;
+        }
         Ok(merged)
     }
 
@@ -82,4 +90,14 @@ fn add_shard(scope: Scope, merged: &mut KeyTable, table: &KeyTable, shards: &Sha
         entries.add_to(scope, merged, usize::MAX)?;
     }
     Ok(())
+}
+
+/// Adds the rows that wait in the backlogs for the shard `index` of `1 << bits`.
+fn add_backlogs(scope: Scope, merged: &mut KeyTable, partials: &[Partial], index: usize, bits: u32) -> Result<()> {
+    partials.iter().filter_map(|partial| partial.backlog.as_ref()).try_for_each(|backlog| {
+        // A backlog's rows come in the order of their partitions, and would pile up in a table that grows later.
+        let keys = likely_keys(partials) >> bits;
+        merged.reserve((keys + keys / 2).saturating_sub(merged.key_count()))?;
+        backlog.read(partitions_of(index, bits), |entries| entries.add_to(scope, merged, usize::MAX).map(drop))
+    })
 }

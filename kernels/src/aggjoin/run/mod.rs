@@ -6,6 +6,7 @@
 //! After the last leaf, it drains every one of [`Execution::parts`] with an [`Emitter`].
 
 mod accumulate;
+mod backlog;
 mod bypass;
 mod coding;
 mod emit;
@@ -44,6 +45,7 @@ use super::plan::{Node, Offer, Plan};
 use crate::error::Result;
 use crate::host::SharedPool;
 use crate::keys::KeyTable;
+use crate::words::Layout;
 use coding::Coding;
 use limits::Limits;
 
@@ -99,6 +101,13 @@ impl Scope<'_> {
 
     fn new_table(self) -> Result<KeyTable> {
         self.new_table_among(self.context.limits.threads)
+    }
+
+    /// Of an entry outside its table: the states, and then the key.
+    fn entry_layout(self) -> Layout {
+        let mut layout = self.node.states.clone();
+        layout.append(self.formats.table.layout());
+        layout
     }
 
     /// What so many entries take in a hashed table and, if there are any, in lists.

@@ -9,7 +9,7 @@
 //! An ordered node has no table, and goes from Resuming to Ordering. A log of lists goes to Listing.
 
 use std::mem;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
 use super::bypass::{Bypassed, Listing};
@@ -77,6 +77,7 @@ struct NodeRun {
     idle: Mutex<Vec<Sink>>,
     null_entry: OnceLock<Arc<Entries>>,
     rows: AtomicUsize,
+    has_backlog: AtomicBool,
     report: OnceLock<NodeReport>,
 }
 
@@ -106,6 +107,7 @@ impl Nodes {
             idle: Mutex::default(),
             null_entry: OnceLock::new(),
             rows: AtomicUsize::new(0),
+            has_backlog: AtomicBool::new(false),
             report: OnceLock::new(),
         };
         Self { runs: (0..context.plan.nodes.len()).map(run).collect(), context: Arc::new(context) }
@@ -282,6 +284,7 @@ impl Nodes {
             }
         }
         let partials = vec![(node, run.shared.take_partials(scope, accumulators)?)];
+        run.has_backlog.store(partials[0].1.iter().any(|partial| partial.backlog.is_some()), Relaxed);
         let mut strategy = Strategy::choose(&self.context, &partials, scope.node.reading != Reading::Probed);
         // Siblings are prepared together later. Until then, one is only flushed if it cannot wait in memory.
         if scope.node.reading == Reading::WithSiblings && strategy.preparation != Preparation::Flush {
@@ -305,6 +308,7 @@ impl Nodes {
             lists: scope.has_lists(),
             coded: false,
             bitmaps: scope.node.tile_of.is_some(),
+            backlog: run.has_backlog.load(Relaxed),
             spilled: unmerged.has_spilled(),
             orders: 0,
             merged_times: false,
@@ -339,6 +343,7 @@ impl Nodes {
             lists: matches!(summary, Summary::Listed(_)),
             coded: summary.dictionary().is_some(),
             bitmaps: scope.node.tile_of.is_some(),
+            backlog: run.has_backlog.load(Relaxed),
             spilled,
             orders: 0,
             merged_times: false,
@@ -360,6 +365,7 @@ impl Nodes {
             lists: !scope.node.carried_groups().is_empty(),
             coded: false,
             bitmaps: scope.node.tile_of.is_some(),
+            backlog: false,
             spilled: !outcome.spills.is_empty(),
             orders: 1 + usize::from(outcome.resident.has_two_orders()),
             merged_times: scope.node.repeats.is_some(),

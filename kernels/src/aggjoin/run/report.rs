@@ -6,7 +6,7 @@ use std::fmt;
 #[derive(Clone, Copy, Debug)]
 pub struct NodeReport {
     pub rows: usize,
-    /// For a table that is not merged yet, a key counts once for each thread and each flush that had it.
+    /// For a table that is not merged yet, a key counts once for each thread, flush and row of a backlog that had it.
     pub keys: usize,
     pub merged: bool,
     pub direct: bool,
@@ -14,6 +14,7 @@ pub struct NodeReport {
     pub lists: bool,
     pub coded: bool,
     pub bitmaps: bool,
+    pub backlog: bool,
     pub spilled: bool,
     /// In how many orders an ordered node has its rows. Zero for a table.
     pub orders: usize,
@@ -38,6 +39,7 @@ impl fmt::Display for NodeReport {
             (self.coded, ", coded"),
             (self.bitmaps, ", bitmaps"),
             (self.merged_times, ", equal times merged"),
+            (self.backlog, ", backlog"),
             (self.spilled, ", spilled"),
         ]
         .iter()

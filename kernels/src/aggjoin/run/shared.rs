@@ -8,11 +8,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::accumulate::Additions;
+use super::backlog::Backlog;
 use super::bypass::Bypass;
 use super::limits::Shares;
 use super::ordered::Admission;
 use super::partial::Partial;
-use super::spill::{Spill, SpillWriter};
+use super::spill::{PARTITIONS, Spill, SpillWriter};
 use super::{Scope, lock};
 use crate::error::Result;
 use crate::keys::KeyTable;
@@ -130,6 +131,10 @@ impl Shared {
     /// All the node's entries, once every thread has given its accumulator back.
     pub fn take_partials(&self, scope: Scope, mut accumulators: Vec<Accumulator>) -> Result<Vec<Partial>> {
         accumulators.iter_mut().try_for_each(|accumulator| accumulator.hand_over(scope, self).map(drop))?;
+        accumulators
+            .iter_mut()
+            .flat_map(|accumulator| &mut accumulator.own.backlog)
+            .try_for_each(Backlog::end_bundle)?;
         let partials = accumulators.into_iter().map(|accumulator| accumulator.own).chain(self.tables.drain());
         Ok(partials.filter(|partial| partial.entries() > 0).collect())
     }
@@ -143,7 +148,7 @@ impl Accumulator {
 
     pub fn add(&mut self, scope: Scope, shared: &Shared, additions: &Additions) -> Result<()> {
         while !self.hand_over(scope, shared)? {
-            if additions.add_to(scope, &mut self.own.table, self.limit)? {
+            if self.own.add(scope, additions, self.limit)? {
                 return Ok(());
             }
             self.make_room(scope, shared)?;
@@ -189,6 +194,12 @@ impl Accumulator {
                 let entries = Additions::of_table(&table, &slots);
                 shared.with_partial(scope, |partial| shared.add(scope, partial, &entries))?;
             }
+        }
+        if let Some(mut backlog) = self.own.backlog.take_if(|_| is_open) {
+            backlog.end_bundle()?;
+            backlog.read(0..PARTITIONS, |entries| {
+                shared.with_partial(scope, |partial| shared.add(scope, partial, &entries))
+            })?;
         }
         Ok(is_open)
     }

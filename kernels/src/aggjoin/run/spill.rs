@@ -16,7 +16,7 @@ use crate::words::{Layout, WordColumns};
 
 /// What is spilled can be read back in up to this many shards, one at a time.
 pub const PARTITION_BITS: u32 = 8;
-const PARTITIONS: usize = 1 << PARTITION_BITS;
+pub const PARTITIONS: usize = 1 << PARTITION_BITS;
 
 #[derive(Clone, Copy)]
 struct Piece {
@@ -86,7 +86,7 @@ impl Spill {
         Ok(())
     }
 
-    fn write_piece(&mut self, partition: usize, columns: &WordColumns) -> Result<()> {
+    pub fn write_piece(&mut self, partition: usize, columns: &WordColumns) -> Result<()> {
         assert_eq!(*columns.layout(), self.layout);
         let offset = self.file.position();
         columns.iter().try_for_each(|words| self.file.write(bytemuck::cast_slice(words)))?;

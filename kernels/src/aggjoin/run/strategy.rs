@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use super::partial::Partial;
+use super::partial::{Partial, likely_keys, table_bytes};
 use super::spill::{PARTITION_BITS, Spill};
 use super::{Context, Scope, lock};
 use crate::error::Result;
@@ -48,22 +48,24 @@ impl Strategy {
         let tables = || partials().map(|partial| &partial.table).filter(|table| table.key_count() > 0);
         let spills = || partials().filter_map(|partial| partial.spill.as_ref());
         let entries: usize = partials().map(Partial::entries).sum();
-        let table_bytes: usize = tables().map(KeyTable::bytes).sum();
+        let table_bytes: usize = nodes.iter().map(|(_, partials)| table_bytes(partials)).sum();
         let text_bytes =
             spills().map(Spill::text_bytes).chain(tables().map(KeyTable::text_bytes)).fold(0, usize::saturating_add);
-        let hashed = |(node, partials): &(usize, Vec<Partial>)| {
-            context.scope(*node).hashed_bytes(partials.iter().map(Partial::entries).sum())
+        let hashed = |count: fn(&[Partial]) -> usize| {
+            let of_node = |(node, partials): &(usize, Vec<Partial>)| context.scope(*node).hashed_bytes(count(partials));
+            nodes.iter().map(of_node).fold(text_bytes, usize::saturating_add)
         };
-        let hashed_bytes = nodes.iter().map(hashed).fold(text_bytes, usize::saturating_add);
+        let hashed_bytes = hashed(|partials| partials.iter().map(Partial::entries).sum());
+        let has_backlog = partials().any(|partial| partial.backlog.is_some());
         let spilled = spills().next().is_some();
-        let ranges = common_bounds(tables().collect()).filter(|_| !scope.has_lists());
+        let ranges = common_bounds(tables().collect()).filter(|_| !scope.has_lists() && !has_backlog);
         let state_words: usize = nodes.iter().map(|(node, _)| context.plan.nodes[*node].states.words()).sum();
         let grid_bytes = |bounds: &Bounds| bounds.volume().saturating_mul(8 * state_words).saturating_add(text_bytes);
         let merged_bytes = ranges.as_ref().map_or(hashed_bytes, grid_bytes);
         let in_memory = |shards, preparation| Self { shards, preparation, resident: true, threads: limits.threads };
 
         let small = entries <= if scope.has_lists() { SERIAL_LIST_ENTRIES } else { SERIAL_ENTRIES };
-        let alone = !scope.has_lists() && nodes.iter().all(|(_, partials)| partials.len() <= 1);
+        let alone = !scope.has_lists() && !has_backlog && nodes.iter().all(|(_, partials)| partials.len() <= 1);
         let fits = |bytes| entries == 0 || scope.formats.table.words() == 0 || limits.can_keep(bytes);
         let fits_beside_tables = |bytes| fits(table_bytes.saturating_add(bytes));
         if !spilled && (small || alone) && fits_beside_tables(if alone { 0 } else { merged_bytes }) {
@@ -73,7 +75,8 @@ impl Strategy {
             total.div_ceil(each.max(1)).max(2 * limits.threads).min(1 << PARTITION_BITS).next_power_of_two().ilog2()
         };
         if !spilled && !scope.has_lists() && fits_beside_tables(if streamed { 0 } else { merged_bytes }) {
-            let bits = shard_bits(merged_bytes, if streamed { STREAMED_SHARD_BYTES } else { SHARD_BYTES });
+            let likely_bytes = if has_backlog { hashed(likely_keys) } else { merged_bytes };
+            let bits = shard_bits(likely_bytes, if streamed { STREAMED_SHARD_BYTES } else { SHARD_BYTES });
             let Some(bounds) = ranges else { return in_memory(Shards::Hashed { bits }, Preparation::Hash) };
             let extent = bounds.0[0].1.abs_diff(bounds.0[0].0) + 1;
             let bits = extent.next_power_of_two().ilog2().saturating_sub(bits);

@@ -76,6 +76,14 @@ impl KeyTable {
         self.reserve((count as u64 * absent as u64 / sample.rows.max(1) as u64) as usize)
     }
 
+    /// A guess at how many keys there will be, up to `most`, from the share of the latest rows that brought a new one.
+    /// `None` if they may fill a grid.
+    pub fn expected_sparse_keys(&self, most: usize) -> Option<usize> {
+        let keys = ((self.keys as f64 / (1.0 - self.novelty.recent)) as usize).min(most);
+        let is_dense = |seen: &Bounds| seen.volume() / SLOTS_PER_KEY <= keys;
+        (self.grid().is_none() && !self.seen.as_ref().is_some_and(is_dense)).then_some(keys)
+    }
+
     /// Puts the rows in hash order, if they are not.
     pub fn make_hashed(&mut self) -> Result<()> {
         if self.grid().is_some() { self.reform(self.buckets_for(self.keys * 4 / 3 + 1)) } else { Ok(()) }
@@ -101,11 +109,6 @@ impl KeyTable {
             stride: self.state_words + self.format.words(),
             key_start: self.state_words,
         })
-    }
-
-    /// Whether the keys have outgrown, or just now outgrow, a grid that is not small.
-    pub(super) fn drifts(&self) -> bool {
-        self.has_drifted || self.grid().is_some() && self.slots() > 4 * SMALL_GRID
     }
 
     /// How many there will be in the end, if `keys` grows in step with the rows.
@@ -135,13 +138,15 @@ impl KeyTable {
                 bounds.volume() <= slots.max(visited).min(limit / (8 * self.state_words)).clamp(SMALL_GRID, 1 << 31)
             }
         };
-        let slots_per_early_key = if self.drifts() { SLOTS_PER_DRIFTING_KEY } else { SLOTS_PER_EARLY_KEY };
+        let has_drifted = self.last_grid.as_ref().is_some_and(|outgrown| outgrown.volume() > 4 * SMALL_GRID);
+        let slots_per_early_key = if has_drifted { SLOTS_PER_DRIFTING_KEY } else { SLOTS_PER_EARLY_KEY };
         let early = (slots_per_early_key * keys).min(2 * self.expected_rows);
         let grid = seen.filter(|_| self.skip.is_none()).and_then(|seen| {
             let expected = self.expected_bounds.clone().filter(|expected| expected.contains(seen));
             let likely = expected.filter(within((SLOTS_PER_KEY * self.expected_keys).min(4 * self.expected_rows)));
             likely.or_else(|| {
-                Some(seen.padded(self.grid().map(Grid::bounds))).filter(within((SLOTS_PER_KEY * keys).max(early)))
+                // Keys that have left one grid would leave a tight one with the next batch.
+                Some(seen.padded(self.last_grid.as_ref())).filter(within((SLOTS_PER_KEY * keys).max(early)))
             })
         });
         let needed = 2 * keys + 1;
@@ -191,6 +196,9 @@ impl KeyTable {
                     new_rows[new as usize * stride + word] = old_rows[old as usize * old_stride + word];
                 }
             }
+        }
+        if let Form::Direct(grid) = &form {
+            self.last_grid = Some(grid.bounds().clone());
         }
         (self.rows, self.form) = (buffer, form);
         Ok(())

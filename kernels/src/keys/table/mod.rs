@@ -69,7 +69,8 @@ pub struct KeyTable {
     /// The rows that it has been given.
     upserted_rows: usize,
     novelty: Novelty,
-    has_drifted: bool,
+    /// The bounds of its grid or, if it is hashed now, of the last that it had.
+    last_grid: Option<Bounds>,
     /// `Some` for a shard that must stay hashed: see [`Buckets::skip`].
     skip: Option<u32>,
 }
@@ -96,7 +97,7 @@ impl KeyTable {
             expected_bounds: None,
             upserted_rows: 0,
             novelty: Novelty::default(),
-            has_drifted: false,
+            last_grid: None,
             skip: None,
         })
     }
@@ -208,7 +209,6 @@ impl KeyTable {
             return Ok(None);
         }
         if let Some(form) = form {
-            self.has_drifted = self.drifts();
             self.reform(form)?;
         }
         self.seen = seen;
