@@ -13,6 +13,7 @@ use super::store::{Batch, BatchWriter};
 use crate::column::BATCH_ROWS;
 use crate::cycles::shape::Shape;
 use crate::error::Result;
+use crate::host::Reservation;
 use crate::host::scheduler::{Workers, lock};
 use crate::keys::KeyFormat;
 use crate::rows::{ColumnReader, Values, columns_of};
@@ -22,6 +23,8 @@ const MOST_PIECES: usize = 64;
 const MOST_CHOICES: usize = 1 << 16;
 /// Hashing leaves some pieces this much larger than the mean.
 const UNEVENNESS: f64 = 1.25;
+/// The lists of batches count up to this part of the memory limit. They cannot spill, so more would fail the query.
+const LISTS_DIVISOR: usize = 8;
 
 pub struct Grid {
     parts: usize,
@@ -29,6 +32,8 @@ pub struct Grid {
     pieces: Vec<Vec<Piece>>,
     /// The next cell: its choice of parts, and its number among the combinations of chunks.
     next: Mutex<(usize, u64)>,
+    /// For the pieces' lists of batches, as each batch of an input becomes one for every piece.
+    _lists: Reservation,
 }
 
 #[derive(Default)]
@@ -60,9 +65,14 @@ impl Grid {
     ) -> Result<Self> {
         let formats: Vec<KeyFormat> =
             context.plan.domains.iter().map(|domain| KeyFormat::new(domain.columns.clone())).collect();
+        let pieces_of = |input: usize| parts.pow(context.plan.shape.inputs[input].keys.len() as u32);
+        let list_bytes =
+            |(input, batches): (usize, &Vec<Batch>)| size_of_val(&**batches).saturating_mul(pieces_of(input));
+        let list_bytes = inputs.iter().enumerate().map(list_bytes).fold(0, usize::saturating_add);
+        let _lists = Reservation::new(&context.pool, list_bytes.min(context.pool.limit() / LISTS_DIVISOR))?;
         let mut all = Vec::new();
         for (input, mut batches) in inputs.into_iter().enumerate() {
-            let count = parts.pow(context.plan.shape.inputs[input].keys.len() as u32);
+            let count = pieces_of(input);
             let steps = (writers / count).clamp(1, workers.threads());
             let shares =
                 (1..=steps).rev().map(|left| batches.split_off(batches.len() - batches.len() / left)).collect();
@@ -73,7 +83,7 @@ impl Grid {
             pieces.iter_mut().for_each(|piece| piece.cut(cell_rows));
             all.push(pieces);
         }
-        Ok(Self { parts, pieces: all, next: Mutex::new((0, 0)) })
+        Ok(Self { parts, pieces: all, next: Mutex::new((0, 0)), _lists })
     }
 
     pub fn choices(&self, shape: &Shape) -> usize {
