@@ -31,6 +31,11 @@ impl<'a> Additions<'a> {
         Self::Entries { keys: table.keys_at(slots), states: table.states_at(slots, 0..table.state_words()) }
     }
 
+    /// Entries of a spill or a backlog, in the [layout](Scope::entry_layout) that they have there.
+    pub fn of_entries(scope: Scope, mut words: WordColumns<'a>) -> Self {
+        Self::Entries { keys: words.split_off(scope.node.states.words()), states: words }
+    }
+
     pub fn keys(&self) -> &Keys<'a> {
         let (Self::Rows { keys, .. } | Self::Entries { keys, .. }) = self;
         keys

@@ -53,7 +53,6 @@ struct Bundle {
 pub struct Backlog {
     /// A row is an entry's states and then its key. It has no long text.
     layout: Layout,
-    state_words: usize,
     staged: Vec<Buffer<u64>>,
     staged_partitions: Vec<u8>,
     words: Pages<u64>,
@@ -82,7 +81,6 @@ impl Backlog {
         Some(Self {
             staged: (0..layout.words()).map(|_| Buffer::new(pool)).collect(),
             layout,
-            state_words: table.state_words(),
             staged_partitions: Vec::new(),
             words: Pages::new(pool),
             bundles: Vec::new(),
@@ -116,9 +114,9 @@ impl Backlog {
     /// Keys that come round in a cycle, as those of daily snapshots do, all look new at first.
     fn revise_expected_keys(&mut self, scope: Scope, table: &KeyTable, keys: &Keys) {
         let rows = (0..keys.rows as u32).step_by(BATCH_ROWS / SAMPLES_PER_BATCH);
-        let weights = table.words_at(&table.find(&keys.select(&Vec::from_iter(rows))), 0);
-        self.samples += weights.len();
-        self.found += weights.into_iter().filter(|&weight| weight != 0).count();
+        let sample = keys.select(&Vec::from_iter(rows));
+        self.samples += sample.rows;
+        self.found += table.count_present(&sample);
         if self.samples >= LEAST_SAMPLES {
             let keys = table.key_count() as f64 * self.samples as f64 / self.found as f64;
             self.expected_keys = (keys as usize).min(scope.node.expected.keys);
@@ -174,7 +172,7 @@ impl Backlog {
     }
 
     /// Calls `visit` with the rows of these partitions, in batches.
-    pub fn read(&self, partitions: Range<usize>, mut visit: impl FnMut(Additions) -> Result<()>) -> Result<()> {
+    pub fn read(&self, partitions: Range<usize>, mut visit: impl FnMut(WordColumns) -> Result<()>) -> Result<()> {
         assert!(self.staged_partitions.is_empty(), "the last bundle has been ended");
         let rows_of =
             |bundle: &Bundle| usize::from(bundle.starts[partitions.start])..usize::from(bundle.starts[partitions.end]);
@@ -196,9 +194,7 @@ impl Backlog {
             if rows >= BATCH_ROWS / 2 || rows > 0 && number + 1 == self.bundles.len() {
                 let words = columns.iter().map(|words| words.as_slice().into()).collect();
                 // SAFETY: these are whole rows, and `add` took no text that points anywhere.
-                let mut states = unsafe { WordColumns::from_raw(rows, self.layout.clone(), words) };
-                let keys = states.split_off(self.state_words);
-                visit(Additions::Entries { keys, states })?;
+                visit(unsafe { WordColumns::from_raw(rows, self.layout.clone(), words) })?;
                 columns.iter_mut().for_each(Vec::clear);
             }
         }

@@ -8,6 +8,7 @@ use super::strategy::Strategy;
 use crate::aggjoin::edges::{Shard, Summary};
 use crate::error::Result;
 use crate::keys::{KeyTable, Shards};
+use crate::words::WordColumns;
 
 /// More entries than one flush writes to one partition, which is as many as arrive in hash order.
 const LONGEST_RUN: usize = 1 << 15;
@@ -73,9 +74,10 @@ impl Unmerged {
             .with_states(states);
         for partial in &self.partials {
             assert_eq!(partial.table.key_count(), 0, "the partial has been flushed");
-            let rows = partial.spill.as_ref().map_or(0, |spill| spill.rows(partitions_of(index, bits)));
+            let Some(spill) = &partial.spill else { continue };
+            let rows = spill.rows(partitions_of(index, bits));
             merged.reserve(if scope.has_lists() { rows } else { rows.min(LONGEST_RUN) })?;
-            partial.read_spill(index, bits, |entries| entries.add_to(scope, &mut merged, usize::MAX).map(drop))?;
+            spill.read(partitions_of(index, bits), |entries| add_entries(scope, &mut merged, entries))?;
         }
         Ok(merged)
     }
@@ -94,10 +96,16 @@ fn add_shard(scope: Scope, merged: &mut KeyTable, table: &KeyTable, shards: &Sha
 
 /// Adds the rows that wait in the backlogs for the shard `index` of `1 << bits`.
 fn add_backlogs(scope: Scope, merged: &mut KeyTable, partials: &[Partial], index: usize, bits: u32) -> Result<()> {
-    partials.iter().filter_map(|partial| partial.backlog.as_ref()).try_for_each(|backlog| {
+    let mut backlogs = partials.iter().filter_map(|partial| partial.backlog.as_ref()).peekable();
+    if backlogs.peek().is_some() {
         // A backlog's rows come in the order of their partitions, and would pile up in a table that grows later.
         let keys = likely_keys(partials) >> bits;
         merged.reserve((keys + keys / 2).saturating_sub(merged.key_count()))?;
-        backlog.read(partitions_of(index, bits), |entries| entries.add_to(scope, merged, usize::MAX).map(drop))
-    })
+    }
+    backlogs
+        .try_for_each(|backlog| backlog.read(partitions_of(index, bits), |entries| add_entries(scope, merged, entries)))
+}
+
+fn add_entries(scope: Scope, merged: &mut KeyTable, entries: WordColumns) -> Result<()> {
+    Additions::of_entries(scope, entries).add_to(scope, merged, usize::MAX).map(drop)
 }

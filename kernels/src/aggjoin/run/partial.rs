@@ -62,9 +62,7 @@ impl Partial {
             for partition in 0..PARTITIONS {
                 backlog.read(partition..partition + 1, |entries| {
                     pool.poll()?;
-                    let mut words = entries.states();
-                    words.append(entries.keys().view(0..entries.keys().len()));
-                    spill.write_piece(partition, &words)
+                    spill.write_piece(partition, &entries)
                 })?;
             }
         }
@@ -73,15 +71,6 @@ impl Partial {
             let mut entries = table.states_at(slots, 0..table.state_words());
             entries.append(table.keys_at(slots));
             Ok(entries)
-        })
-    }
-
-    /// Calls `visit` with the entries that were flushed to the shard `index` of `1 << bits`.
-    pub fn read_spill(&self, index: usize, bits: u32, mut visit: impl FnMut(Additions) -> Result<()>) -> Result<()> {
-        let Some(spill) = &self.spill else { return Ok(()) };
-        spill.read(partitions_of(index, bits), |mut states| {
-            let keys = states.split_off(self.table.state_words());
-            visit(Additions::Entries { keys, states })
         })
     }
 }

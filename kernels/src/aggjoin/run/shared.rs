@@ -198,6 +198,7 @@ impl Accumulator {
         if let Some(mut backlog) = self.own.backlog.take_if(|_| is_open) {
             backlog.end_bundle()?;
             backlog.read(0..PARTITIONS, |entries| {
+                let entries = Additions::of_entries(scope, entries);
                 shared.with_partial(scope, |partial| shared.add(scope, partial, &entries))
             })?;
         }

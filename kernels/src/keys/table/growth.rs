@@ -72,7 +72,7 @@ impl KeyTable {
             return Ok(());
         }
         let sample = first.select(&Vec::from_iter(0..first.rows.min(SAMPLED_KEYS) as u32));
-        let absent = self.words_at(&self.find(&sample), 0).into_iter().filter(|&weight| weight == 0).count();
+        let absent = sample.rows - self.count_present(&sample);
         self.reserve((count as u64 * absent as u64 / sample.rows.max(1) as u64) as usize)
     }
 

@@ -260,6 +260,11 @@ impl KeyTable {
         }
     }
 
+    /// How many of these keys it has.
+    pub fn count_present(&self, keys: &Keys) -> usize {
+        self.words_at(&self.find(keys), 0).into_iter().filter(|&weight| weight != 0).count()
+    }
+
     /// The slots in use within `range`, in batches.
     pub fn scan(&self, range: Range<usize>) -> impl Iterator<Item = Vec<u32>> {
         let (rows, stride, end) = (self.rows(), self.stride(), range.end);
